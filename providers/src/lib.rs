@@ -1,0 +1,1 @@
+//! The built-in providers, written on the public `Provider` API alone.
