@@ -1,0 +1,58 @@
+// The queue behind a stream container.
+#pragma once
+
+#include "core.hpp"
+
+namespace fp {
+
+// First in, first out, without a bound. Any number of threads may push and pop at once.
+template <class T> class Stream {
+ public:
+  void push(const T& value) { push(&value, 1); }
+
+  void push(const T* values, int64_t count) {
+    if (count <= 0) return;
+    const detail::SpinGuard guard(locked_);
+    if (tail_ + count > capacity_) make_room(count);
+    for (int64_t i = 0; i < count; ++i) items_[tail_++] = values[i];
+  }
+
+  // Takes the oldest element. Returns false, and leaves `value` alone, if there is none.
+  bool pop(T& value) { return drain(&value, 1, 1) == 1; }
+
+  // Takes up to `count` elements, and returns how many there were.
+  int64_t pop(T* values, int64_t count) { return drain(values, 1, count); }
+
+  // Moves up to `capacity` elements to `target`, `stride` apart, and returns how many there were.
+  int64_t drain(T* target, int64_t stride, int64_t capacity) {
+    const detail::SpinGuard guard(locked_);
+    const int64_t count = max(min(capacity, tail_ - head_), 0);
+    for (int64_t i = 0; i < count; ++i) target[i * stride] = items_[head_++];
+    return count;
+  }
+
+  int64_t size() const {
+    const detail::SpinGuard guard(locked_);
+    return tail_ - head_;
+  }
+
+  bool empty() const { return size() == 0; }
+
+ private:
+  // Leaves at least half of the block free, so that each element is moved a bounded number of times.
+  void make_room(int64_t count) {
+    const int64_t held = tail_ - head_, wanted = max(2 * (held + count), capacity_, 16);
+    items_ = memory_.ensure<T>(wanted, "stream");
+    capacity_ = wanted;
+    __builtin_memmove(static_cast<void*>(items_), items_ + head_, size_t(held) * sizeof(T));
+    head_ = 0;
+    tail_ = held;
+  }
+
+  HostBuffer memory_;
+  T* items_ = nullptr;
+  int64_t head_ = 0, tail_ = 0, capacity_ = 0;
+  mutable bool locked_ = false;
+};
+
+}  // namespace fp
