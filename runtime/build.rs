@@ -24,7 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut names: Vec<String> = paths.iter().map(|path| path.to_string_lossy().replace('\\', "/")).collect();
     names.sort();
     let entry = |name: &String| {
-        format!("File {{ path: {name:?}, text: include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?})) }},\n")
+        format!(
+            "File {{ path: {name:?}, text: include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?})) }},\n"
+        )
     };
     let table: String = names.iter().map(entry).collect();
     fs::write(Path::new(&env::var("OUT_DIR")?).join("files.rs"), format!("&[\n{table}]"))?;

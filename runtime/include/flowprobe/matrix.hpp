@@ -1,0 +1,94 @@
+// A view of a matrix with any strides, and the rule for when the system's BLAS gets the work.
+//
+// FP_HAVE_BLAS and FP_HAVE_LAPACK say that those libraries are linked, with 32-bit integers.
+// FP_BLAS_ALWAYS sends them every call that they can take, however small.
+#pragma once
+
+#include "copy.hpp"
+
+namespace fp {
+
+template <class T> struct Matrix {
+  T* data;
+  int64_t rows, columns, row_stride, column_stride;
+
+  T& operator()(int64_t i, int64_t j) const { return data[i * row_stride + j * column_stride]; }
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Matrix block(int64_t i, int64_t j, int64_t height, int64_t width) const {
+    return {data + i * row_stride + j * column_stride, height, width, row_stride, column_stride};
+  }
+};
+
+// Routines write only to their outputs, so inputs use the same view.
+template <class T>
+Matrix<T> matrix(const T* data, int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
+  return {const_cast<T*>(data), max(rows, 0), max(columns, 0), row_stride, column_stride};
+}
+
+template <class T> void copy_matrix(Matrix<T> target, Matrix<T> source) {
+  copy_strided(target.data, source.data,
+               {{target.rows, target.row_stride, source.row_stride},
+                {target.columns, target.column_stride, source.column_stride}});
+}
+
+template <class T> struct complex;
+
+namespace detail {
+
+// BLAS's letter for a type, or 0 if it has none.
+template <class T> constexpr char blas_letter = 0;
+template <> inline constexpr char blas_letter<float> = 's';
+template <> inline constexpr char blas_letter<double> = 'd';
+template <> inline constexpr char blas_letter<complex<float>> = 'c';
+template <> inline constexpr char blas_letter<complex<double>> = 'z';
+
+// Declares a Fortran routine in its four precisions, and `system_NAME<T>` to call the one for T.
+#define FP_FORTRAN_ROUTINE(name, ...)                                       \
+  void s##name(__VA_ARGS__) FP_C_SYMBOL(s##name##_);                        \
+  void d##name(__VA_ARGS__) FP_C_SYMBOL(d##name##_);                        \
+  void c##name(__VA_ARGS__) FP_C_SYMBOL(c##name##_);                        \
+  void z##name(__VA_ARGS__) FP_C_SYMBOL(z##name##_);                        \
+  template <class T, class... A> void system_##name(A... arguments) {       \
+    if constexpr (blas_letter<T> == 's') s##name(arguments...);             \
+    if constexpr (blas_letter<T> == 'd') d##name(arguments...);             \
+    if constexpr (blas_letter<T> == 'c') c##name(arguments...);             \
+    if constexpr (blas_letter<T> == 'z') z##name(arguments...);             \
+  }
+
+#if defined(FP_HAVE_BLAS) || defined(FP_HAVE_LAPACK)
+__attribute__((weak)) int openblas_threading() FP_C_SYMBOL(openblas_get_parallel);
+
+// Whether the system's library is the faster way to do this many multiplications of T.
+template <class T> bool worth_system_call([[maybe_unused]] double multiplications) {
+  if (blas_letter<T> == 0) return false;
+#ifdef FP_BLAS_ALWAYS
+  return true;
+#else
+  if (multiplications < 4096) return false;
+  // The threads of an OpenBLAS that has its own pool and those of OpenMP each spin for
+  // milliseconds after their work, and take the cores from the others.
+  const bool own_pool = openblas_threading && openblas_threading() == 1;
+  if (!own_pool || (!in_parallel() && max_threads() == 1)) return true;
+  return !in_parallel() && multiplications > (is_complex<T> ? 2e7 : 1e9) * max_threads();
+#endif
+}
+
+// How BLAS, which counts by columns, must be told about a matrix. `leading` is 0 if it cannot be.
+struct FortranLayout {
+  char transpose;
+  int leading;
+};
+
+template <class T> FortranLayout fortran_layout(Matrix<T> a) {
+  for (const char transpose : "NT") {
+    const int64_t leading = a.columns == 1 ? a.rows : a.column_stride;
+    const bool fits = max(a.rows, a.columns, leading) <= INT32_MAX;
+    if (transpose && fits && (a.row_stride == 1 || a.rows == 1) && leading >= a.rows) return {transpose, int(leading)};
+    a = a.transposed();
+  }
+  return {'N', 0};
+}
+#endif
+
+}  // namespace detail
+}  // namespace fp
