@@ -1,0 +1,295 @@
+// The probes that generated code opens, and the only part of the measuring runtime that is inline.
+// Everything else is in libflowprobe_rt.so.1, which never keeps a pointer into a generated library.
+// Every measured unit compiles this file, so it includes nothing. Its layouts belong to the soname.
+#pragma once
+
+#pragma GCC visibility push(default)
+namespace flowprobe {
+namespace measure {
+
+using u32 = __UINT32_TYPE__;
+using u64 = __UINT64_TYPE__;
+
+/// One entry of a library's site table. Probes name it by its position in the table, its slot.
+struct SiteInfo {
+  u32 id;
+  const char* kind;
+  const char* name;
+  int cfg_id, state_id, node_id;  // in the original file; -1 where there is none
+  const char* file;
+  u32 line;
+};
+
+/// What a generated library says about itself. The runtime copies all of it.
+struct Library {
+  const char* name;
+  const char* description;
+  const SiteInfo* sites;
+  u32 site_count;
+};
+
+/// A channel's switch: 0 when off, else where its cells start in each thread's table.
+struct Gate {
+  u32 first_cell;
+};
+
+/// The gate of a channel that the runtime has not seen yet. It leads every probe to the slow path.
+extern const Gate unattached;
+
+/// One provider in one library. It needs no constructor, so probes work in any start-up order.
+struct Channel {
+  const Library* library;
+  const char* provider;
+  const char* clock = "host";
+  void (*anchor)() = nullptr;  // any function of the outside library that the provider drives
+  int anchor_version = 0;      // the version of that library's header
+  const Gate* gate = &unattached;
+};
+
+/// What one execution of a site moves and computes.
+struct Work {
+  double bytes, distinct_bytes, flops;
+};
+
+constexpr u32 bucket_count = 368;
+
+/// The figures of one site on one thread. Only that thread writes them; `detour` is shared.
+struct Cell {
+  u32 detour;  // not 0 when probes must go through the runtime: sampling, a timeline, a reset
+  u32 ns_per_tick;  // with 24 binary places
+  u64 total_ns, self_ns, min_ns, max_ns;
+  Work work;
+  u64 histogram[bucket_count];
+};
+
+struct ThreadTable {
+  Cell** cells;
+  u64 size;
+  u64 nested_ns;  // a running sum; a timer's share of it is the time of the timers directly inside
+};
+
+#if defined(__GLIBC__) || defined(__gnu_linux__)
+__attribute__((tls_model("initial-exec")))
+#endif
+extern __thread ThreadTable this_thread;
+
+/// A timer that is open.
+struct Span {
+  Cell* cell;
+  u64 start, nested_ns;
+};
+
+enum class Space : u32 { host, pinned, device };
+
+/// Memory that a site allocates, frees or copies.
+struct Buffer {
+  const char* name;
+  Space space;
+  const void* pointer;
+  u64 bytes;
+};
+
+/// What a meter may need to know beyond the site. It lives as long as the meter is open.
+struct Subject {
+  void (*wait_for_device)() = nullptr;  // set where the site may leave work on a GPU
+  const char* vendor = nullptr;         // "cuda" or "hip", in a library that uses a GPU
+  bool is_kernel = false;
+  Buffer target = {}, source = {};
+};
+
+// The slow paths, in the shared runtime.
+void prepare(Channel& channel) noexcept;
+void finish(Channel& channel) noexcept;
+void flush_before_abort() noexcept;
+void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
+void close_timer_slowly(const Span& span, u64 end) noexcept;
+void set_message_size(Cell& cell, u64 bytes) noexcept;
+void end_waiting(const Span& span) noexcept;
+bool separates_waiting() noexcept;
+Cell* admit(Channel& channel, u32 slot) noexcept;
+Cell* open_meter(Channel& channel, u32 slot, const Subject* subject) noexcept;
+void close_meter(Cell& cell) noexcept;
+void close_meter_if_open(Channel& channel, u32 slot) noexcept;
+void count_dropped(Channel& channel, u32 slot) noexcept;
+void record_interval(Channel& channel, u32 slot, u32 epoch, u64 start_ns, u64 ns, u32 track, const Work& work) noexcept;
+u32 epoch_of(const Cell& cell) noexcept;
+bool has_timeline(Channel& channel) noexcept;
+u64 process_time_ns() noexcept;
+u64 number_setting(const char* variable, u64 otherwise) noexcept;
+void warn_once(const char* message) noexcept;
+
+}  // namespace measure
+}  // namespace flowprobe
+#pragma GCC visibility pop
+
+#pragma GCC visibility push(hidden)
+namespace flowprobe {
+namespace measure {
+
+#define FLOWPROBE_MEASURE_INLINE inline __attribute__((always_inline))
+
+/// Figures are read by the flushing thread while they grow. These compile to plain moves.
+template <class T>
+FLOWPROBE_MEASURE_INLINE T peek(const T& place) noexcept {
+  T value;
+  __atomic_load(const_cast<T*>(&place), &value, __ATOMIC_RELAXED);
+  return value;
+}
+
+template <class T>
+FLOWPROBE_MEASURE_INLINE void put(T& place, T value) noexcept {
+  __atomic_store(&place, &value, __ATOMIC_RELAXED);
+}
+
+template <class T>
+FLOWPROBE_MEASURE_INLINE void add(T& place, T amount) noexcept {
+  put(place, peek(place) + amount);
+}
+
+/// The cycle counter. Where there is none, every cell has a detour and this is not used.
+FLOWPROBE_MEASURE_INLINE u64 ticks() noexcept {
+#if defined(__x86_64__)
+  u64 low, high;
+  __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+  return high << 32 | low;
+#elif defined(__aarch64__)
+  u64 value;
+  __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(value) : : "memory");
+  return value;
+#else
+  return 0;
+#endif
+}
+
+/// 0 when the channel is switched off.
+FLOWPROBE_MEASURE_INLINE u32 first_cell(const Channel& channel) noexcept {
+  return peek(__atomic_load_n(&channel.gate, __ATOMIC_ACQUIRE)->first_cell);
+}
+
+/// Counts one execution of `ns`, which must be below 2^48. There are eight buckets to an octave.
+FLOWPROBE_MEASURE_INLINE void record(Cell& cell, u64 ns) noexcept {
+  const u64 shift = 60 - __builtin_clzll(ns | 8);
+  add(cell.histogram[8 * shift + (ns >> shift)], u64{1});
+  add(cell.total_ns, ns);
+  if (__builtin_expect(ns < peek(cell.min_ns), 0)) put(cell.min_ns, ns);
+  if (__builtin_expect(ns > peek(cell.max_ns), 0)) put(cell.max_ns, ns);
+}
+
+FLOWPROBE_MEASURE_INLINE void record_span(const Span& span, u64 ns) noexcept {
+  record(*span.cell, ns);
+  add(span.cell->self_ns, ns - (this_thread.nested_ns - span.nested_ns));
+  this_thread.nested_ns = span.nested_ns + ns;
+}
+
+FLOWPROBE_MEASURE_INLINE void add_work(Cell& cell, double bytes, double distinct_bytes, double flops) noexcept {
+  add(cell.work.bytes, bytes);
+  add(cell.work.distinct_bytes, distinct_bytes);
+  add(cell.work.flops, flops);
+}
+
+FLOWPROBE_MEASURE_INLINE void open_timer(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
+  const u64 index = u64{first} + slot;
+  Cell* cell = __builtin_expect(index < this_thread.size, 1) ? this_thread.cells[index] : nullptr;
+  if (__builtin_expect(!cell || peek(cell->detour), 0)) return open_timer_slowly(span, channel, slot);
+  span.cell = cell;
+  span.nested_ns = this_thread.nested_ns;
+  span.start = ticks();
+}
+
+FLOWPROBE_MEASURE_INLINE void close_timer(const Span& span) noexcept {
+  const u64 end = ticks(), elapsed = end - span.start;
+  if (__builtin_expect(elapsed >> 32 | peek(span.cell->detour), 0)) return close_timer_slowly(span, end);
+  record_span(span, (elapsed * span.cell->ns_per_tick + (1 << 23)) >> 24);
+}
+
+// One copy for each library, so that a graph with thousands of sites stays quick to compile.
+__attribute__((noinline)) inline void open_timer_shared(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
+  open_timer(span, channel, slot, first);
+}
+
+__attribute__((noinline)) inline void close_timer_shared(const Span& span) noexcept { close_timer(span); }
+
+/// Times its own scope on the host's clock. `Hot` puts the whole probe in line, for inner loops.
+template <bool Hot>
+class BasicTimer {
+ public:
+  FLOWPROBE_MEASURE_INLINE BasicTimer(Channel& channel, u32 slot) noexcept {
+    span_.cell = nullptr;
+    if (const u32 first = first_cell(channel)) {
+      Hot ? open_timer(span_, channel, slot, first) : open_timer_shared(span_, channel, slot, first);
+    }
+  }
+  FLOWPROBE_MEASURE_INLINE ~BasicTimer() {
+    if (span_.cell) Hot ? close_timer(span_) : close_timer_shared(span_);
+  }
+  BasicTimer(const BasicTimer&) = delete;
+  BasicTimer& operator=(const BasicTimer&) = delete;
+
+  /// Whether this execution is measured. `work` may be called only if it is.
+  FLOWPROBE_MEASURE_INLINE explicit operator bool() const noexcept { return span_.cell; }
+  FLOWPROBE_MEASURE_INLINE void work(double bytes, double distinct_bytes, double flops) noexcept {
+    add_work(*span_.cell, bytes, distinct_bytes, flops);
+  }
+  /// The size of the messages of the MPI call that is being timed.
+  void message(u64 bytes) noexcept {
+    if (span_.cell) set_message_size(*span_.cell, bytes);
+  }
+  /// The time so far was spent waiting for other ranks.
+  void waited() noexcept {
+    if (span_.cell) end_waiting(span_);
+  }
+
+ private:
+  Span span_;
+};
+
+using Timer = BasicTimer<false>;
+using HotTimer = BasicTimer<true>;
+
+/// Measures its own scope with whatever the runtime has for the channel's provider. A provider
+/// that the runtime doesn't know gets times on the host's clock.
+class Meter {
+ public:
+  FLOWPROBE_MEASURE_INLINE Meter(Channel& channel, u32 slot, const Subject* subject = nullptr) noexcept
+      : cell_(first_cell(channel) ? open_meter(channel, slot, subject) : nullptr) {}
+  FLOWPROBE_MEASURE_INLINE ~Meter() {
+    if (cell_) close_meter(*cell_);
+  }
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+
+ private:
+  Cell* cell_;
+};
+
+/// A meter on every OpenMP thread, for per-thread counters around code that holds parallel regions.
+class TeamMeter {
+ public:
+  __attribute__((noinline)) TeamMeter(Channel& channel, u32 slot) noexcept : channel_(channel), slot_(slot) {
+    is_on_ = first_cell(channel) != 0;
+    if (!is_on_) return;
+    prepare(channel);
+#ifdef _OPENMP
+#pragma omp parallel
+#endif
+    open_meter(channel, slot, nullptr);
+  }
+  __attribute__((noinline)) ~TeamMeter() {
+    if (!is_on_) return;
+#ifdef _OPENMP
+#pragma omp parallel
+#endif
+    close_meter_if_open(channel_, slot_);
+  }
+  TeamMeter(const TeamMeter&) = delete;
+  TeamMeter& operator=(const TeamMeter&) = delete;
+
+ private:
+  Channel& channel_;
+  u32 slot_;
+  bool is_on_;
+};
+
+}  // namespace measure
+}  // namespace flowprobe
+#pragma GCC visibility pop
