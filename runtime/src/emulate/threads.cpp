@@ -1,0 +1,279 @@
+// Runs the threads of a kernel, a block at a time.
+//
+// A thread runs until it ends or must wait for others. Only then does it keep its fiber, and the next thread gets a
+// new one, so a kernel without barriers or shuffles needs a single fiber.
+// The fortified longjmp refuses to leave a fiber's stack.
+#undef _FORTIFY_SOURCE
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "device.hpp"
+
+namespace flowprobe::emulate {
+
+uint3 threadIdx, blockIdx;
+dim3 blockDim, gridDim;
+int warpSize = 32;
+unsigned char* shared_memory = nullptr;
+
+namespace {
+
+/// Twice what a CUDA thread may have.
+constexpr std::size_t stack_bytes = 1 << 20;
+
+struct Fiber {
+  GuardedBytes stack{stack_bytes};
+  ucontext_t context;
+};
+
+struct Thread {
+  enum class State { ended, runnable, at_barrier, at_exchange } state;
+  Fiber* fiber;
+  int line;
+  std::uint64_t mask, offered, received;
+  int from;
+};
+
+/// The launch that is running.
+struct Grid {
+  const BoundKernel& kernel;
+  const char* label;
+  pthread_t host_thread;
+  std::vector<uint3> indices{};
+  std::vector<Thread> threads{};
+  bool reversed = false;
+  std::size_t started = 0, current = 0;
+  std::vector<Fiber*> idle{};
+  std::size_t fibers_used = 0;
+  Fiber* fiber = nullptr;
+  ucontext_t scheduler{};
+  sigjmp_buf escape{};
+  const void* bad_address = nullptr;
+};
+
+enum Escape { trapped = 1, invalid_access };
+
+Grid* grid = nullptr;
+auto& fibers = *new std::vector<Fiber*>;
+struct sigaction previous_handler;
+
+std::size_t in_order(std::size_t position) { return grid->reversed ? grid->threads.size() - 1 - position : position; }
+
+void select_thread(std::size_t thread) {
+  grid->current = thread;
+  threadIdx = grid->indices[thread];
+}
+
+void fiber_main() {
+  for (Fiber* const self = grid->fiber;;) {
+    while (grid->started < grid->threads.size()) {
+      select_thread(in_order(grid->started++));
+      grid->kernel.run(grid->kernel.closure);
+      grid->threads[grid->current].state = Thread::State::ended;
+    }
+    grid->idle.push_back(self);
+    swapcontext(&self->context, &grid->scheduler);
+  }
+}
+
+Fiber* fresh_fiber() {
+  if (grid->fibers_used == fibers.size()) {
+    fibers.push_back(new Fiber);
+    if (!fibers.back()->stack.data()) {
+      std::fputs("flowprobe emulator: no memory for a thread's stack\n", stderr);
+      std::abort();
+    }
+    fibers.back()->stack.set_accessible(true);
+  }
+  Fiber* const fiber = fibers[grid->fibers_used++];
+  getcontext(&fiber->context);
+  fiber->context.uc_stack.ss_sp = fiber->stack.data();
+  fiber->context.uc_stack.ss_size = stack_bytes;
+  fiber->context.uc_link = nullptr;
+  makecontext(&fiber->context, fiber_main, 0);
+  return fiber;
+}
+
+void resume(Fiber* fiber) {
+  grid->fiber = fiber;
+  swapcontext(&grid->scheduler, &fiber->context);
+}
+
+Thread& running_thread() {
+  if (!grid) {
+    std::fputs("flowprobe emulator: host code called a function that only a kernel may call\n", stderr);
+    std::abort();
+  }
+  return grid->threads[grid->current];
+}
+
+void suspend(Thread& thread, Thread::State state) {
+  thread.state = state;
+  thread.fiber = grid->fiber;
+  swapcontext(&thread.fiber->context, &grid->scheduler);
+}
+
+std::size_t count(Thread::State state) {
+  return std::count_if(grid->threads.begin(), grid->threads.end(), [&](const Thread& thread) { return thread.state == state; });
+}
+
+/// Completes the exchange of the lanes in `mask` if all of them have arrived. Lanes outside it give poison.
+bool complete_exchange(Thread* warp, int lanes, std::uint64_t mask) {
+  const auto takes_part = [&](int lane) { return lane >= 0 && lane < lanes && (mask >> lane & 1); };
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (takes_part(lane) && (warp[lane].state != Thread::State::at_exchange || warp[lane].mask != mask)) return false;
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (!takes_part(lane)) continue;
+    warp[lane].received = takes_part(warp[lane].from) ? warp[warp[lane].from].offered : ~0ull;
+    warp[lane].state = Thread::State::runnable;
+  }
+  return true;
+}
+
+bool release_warps() {
+  bool released = false;
+  const int size = static_cast<int>(grid->threads.size());
+  for (int first = 0; first < size; first += warpSize) {
+    Thread* const warp = &grid->threads[first];
+    const int lanes = std::min(warpSize, size - first);
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (warp[lane].state == Thread::State::at_exchange && (warp[lane].mask >> lane & 1)) {
+        released |= complete_exchange(warp, lanes, warp[lane].mask);
+      }
+    }
+  }
+  return released;
+}
+
+bool release_barrier() {
+  const int line = grid->threads.front().line;
+  for (const Thread& thread : grid->threads) {
+    if (thread.state != Thread::State::at_barrier || thread.line != line) return false;
+  }
+  for (Thread& thread : grid->threads) thread.state = Thread::State::runnable;
+  return true;
+}
+
+void run_block() {
+  for (grid->started = 0; grid->started < grid->threads.size();) {
+    if (grid->idle.empty()) grid->idle.push_back(fresh_fiber());
+    Fiber* const fiber = grid->idle.back();
+    grid->idle.pop_back();
+    resume(fiber);
+  }
+  // A thread holds a fiber until it ends.
+  while (grid->idle.size() < grid->fibers_used) {
+    if (!release_warps() && !release_barrier()) {
+      break_device(launch_failure,
+                   "%s: the threads of block (%u, %u, %u) do not meet: %zu wait at barriers, %zu in shuffles and %zu have ended",
+                   grid->label, blockIdx.x, blockIdx.y, blockIdx.z, count(Thread::State::at_barrier),
+                   count(Thread::State::at_exchange), count(Thread::State::ended));
+      return;
+    }
+    for (std::size_t position = 0; position < grid->threads.size(); ++position) {
+      const Thread& thread = grid->threads[in_order(position)];
+      if (thread.state != Thread::State::runnable) continue;
+      select_thread(in_order(position));
+      resume(thread.fiber);
+    }
+  }
+}
+
+uint3 unflatten(std::uint64_t index, dim3 size) {
+  return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
+          static_cast<unsigned>(index / size.x / size.y)};
+}
+
+void run_blocks(GuardedBytes& shared) {
+  static bool odd_launch = true;
+  odd_launch = !odd_launch;
+  const auto is_reversed = [](bool odd) {
+    return settings().order == Settings::Order::alternate ? odd : settings().order == Settings::Order::reverse;
+  };
+  const std::uint64_t blocks = std::uint64_t{gridDim.x} * gridDim.y * gridDim.z;
+  for (std::uint64_t block = 0; block < blocks && !device_fault(); ++block) {
+    blockIdx = unflatten(is_reversed(odd_launch) ? blocks - 1 - block : block, gridDim);
+    grid->reversed = is_reversed(odd_launch != (block % 2 == 1));
+    shared.poison();
+    run_block();
+    if (!shared.is_padding_intact()) break_device(illegal_address, "%s: wrote past the end of shared memory", grid->label);
+  }
+}
+
+void on_fault(int, siginfo_t* info, void*) {
+  if (grid && pthread_equal(grid->host_thread, pthread_self())) {
+    grid->bad_address = info->si_addr;
+    siglongjmp(grid->escape, invalid_access);
+  }
+  if (is_device_address(info->si_addr)) {
+    constexpr char message[] = "flowprobe emulator: host code touched device memory\n";
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, message, sizeof message - 1);
+  }
+  // The access is tried again, and then fails as it would have without us.
+  sigaction(SIGSEGV, &previous_handler, nullptr);
+}
+
+}  // namespace
+
+void watch_for_faults() {
+  static bool installed = false;
+  if (std::exchange(installed, true)) return;
+  struct sigaction handler = {};
+  handler.sa_sigaction = on_fault;
+  handler.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  sigaction(SIGSEGV, &handler, &previous_handler);
+}
+
+void run_grid(const Launch& launch, const BoundKernel& kernel, const char* label) {
+  watch_for_faults();
+  gridDim = launch.grid;
+  blockDim = launch.block;
+  warpSize = attribute(Attribute::warp_size, launch.vendor);
+  GuardedBytes shared(launch.shared_bytes);
+  shared.set_accessible(true);
+  shared_memory = shared.data();
+  Grid running{kernel, label, pthread_self()};
+  running.threads.resize(blockDim.x * blockDim.y * blockDim.z);
+  for (std::size_t thread = 0; thread < running.threads.size(); ++thread) running.indices.push_back(unflatten(thread, blockDim));
+  grid = &running;
+  if (const int escape = sigsetjmp(running.escape, 1)) {
+    const char* const what = escape == trapped                    ? "trapped"
+                             : shared.is_near(grid->bad_address) ? "went outside its shared memory"
+                                                                  : "went outside device memory";
+    break_device(escape == trapped ? launch_failure : illegal_address, "%s: thread (%u, %u, %u) of block (%u, %u, %u) %s", label,
+                 threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z, what);
+  } else {
+    run_blocks(shared);
+  }
+  grid = nullptr;
+}
+
+void barrier(int line) {
+  Thread& thread = running_thread();
+  thread.line = line;
+  suspend(thread, Thread::State::at_barrier);
+}
+
+std::uint64_t exchange(std::uint64_t mask, std::uint64_t bits, int from) {
+  Thread& thread = running_thread();
+  thread.mask = mask;
+  thread.offered = bits;
+  thread.from = from;
+  suspend(thread, Thread::State::at_exchange);
+  return thread.received;
+}
+
+void trap() {
+  running_thread();
+  siglongjmp(grid->escape, trapped);
+}
+
+}  // namespace flowprobe::emulate

@@ -1,0 +1,46 @@
+// A stand-in for cuBLAS on the emulator. It checks its arguments as BLAS does, and computes by the definition.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "flowprobe/complex.hpp"
+
+using cuComplex = fp::complex64;
+using cuDoubleComplex = fp::complex128;
+using cublasHandle_t = cudaStream_t*;
+enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
+
+inline int cublasCreate(cublasHandle_t* handle) { return *handle = new cudaStream_t, 0; }
+inline int cublasDestroy(cublasHandle_t handle) { return delete handle, 0; }
+inline int cublasSetStream(cublasHandle_t handle, cudaStream_t stream) { return *handle = stream, 0; }
+
+template <class T>
+__global__ void reference_gemm(cublasOperation_t op_a, cublasOperation_t op_b, dim3 size, int k, T alpha, const T* a, int lda,
+                               long long step_a, const T* b, int ldb, long long step_b, T beta, T* c, int ldc, long long step_c) {
+  for (unsigned flat = 0; flat < size.x * size.y * size.z; ++flat) {
+    const int i = flat % size.x, j = flat / size.x % size.y, item = flat / size.x / size.y;
+    T sum = T(0), &result = c[item * step_c + i + j * ldc];
+    for (int l = 0; l < k; ++l) {
+      sum += a[item * step_a + (op_a ? l + i * lda : i + l * lda)] * b[item * step_b + (op_b ? j + l * ldb : l + j * ldb)];
+    }
+    result = beta == T(0) ? alpha * sum : alpha * sum + beta * result;
+  }
+}
+
+template <class T>
+int stand_in_gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k, const T* alpha, const T* a,
+                  int lda, long long step_a, const T* b, int ldb, long long step_b, const T* beta, T* c, int ldc, long long step_c,
+                  int batch) {
+  constexpr int invalid_value = 7;
+  if (lda < (op_a ? k : m) || ldb < (op_b ? n : k) || ldc < m) return invalid_value;
+  dim3 size(m, n, batch);
+  void* args[] = {&op_a, &op_b, &size, &k, const_cast<T*>(alpha), &a, &lda, &step_a,
+                  &b, &ldb, &step_b, const_cast<T*>(beta), &c, &ldc, &step_c};
+  flowprobe::emulate::label_next("cuBLAS");
+  return cudaLaunchKernel(reference_gemm<T>, dim3(1), dim3(1), args, 0, *handle);
+}
+
+constexpr auto cublasSgemmStridedBatched = stand_in_gemm<float>;
+constexpr auto cublasDgemmStridedBatched = stand_in_gemm<double>;
+constexpr auto cublasCgemmStridedBatched = stand_in_gemm<cuComplex>;
+constexpr auto cublasZgemmStridedBatched = stand_in_gemm<cuDoubleComplex>;
