@@ -59,7 +59,10 @@ struct Cell {
   u32 ns_per_tick;  // with 24 binary places
   u64 total_ns, self_ns, min_ns, max_ns;
   Work work;
-  u64 histogram[bucket_count];
+  // An execution enters the histogram when the next one ends. A store whose address depends on the
+  // clock would hold up the next read of the clock, which costs more than all the rest.
+  u64 latest_bucket;  // `bucket_count` before the first execution
+  u64 histogram[bucket_count + 1];
 };
 
 struct ThreadTable {
@@ -169,7 +172,8 @@ FLOWPROBE_MEASURE_INLINE u32 first_cell(const Channel& channel) noexcept {
 /// Counts one execution of `ns`, which must be below 2^48. There are eight buckets to an octave.
 FLOWPROBE_MEASURE_INLINE void record(Cell& cell, u64 ns) noexcept {
   const u64 shift = 60 - __builtin_clzll(ns | 8);
-  add(cell.histogram[8 * shift + (ns >> shift)], u64{1});
+  add(cell.histogram[peek(cell.latest_bucket)], u64{1});
+  put(cell.latest_bucket, 8 * shift + (ns >> shift));
   add(cell.total_ns, ns);
   if (__builtin_expect(ns < peek(cell.min_ns), 0)) put(cell.min_ns, ns);
   if (__builtin_expect(ns > peek(cell.max_ns), 0)) put(cell.max_ns, ns);

@@ -80,7 +80,7 @@ static flowprobe_figures sum_threads(const Source& source, const vector<const Ro
                         0, 0, 0, ~u64{0}, 0, 0, 0, 0};
   u64 histogram[bucket_count] = {};
   for (const Row* row : rows) {
-    for (u32 bucket = 0; bucket < bucket_count; ++bucket) histogram[bucket] += peek(row->histogram[bucket]);
+    for (u32 bucket = 0; bucket < bucket_count; ++bucket) histogram[bucket] += row->executions_in(bucket);
     sum.count += peek(row->skipped) + peek(row->dropped);
     sum.total_ns += peek(row->total_ns);
     sum.self_ns += peek(row->self_ns);

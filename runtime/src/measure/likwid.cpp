@@ -236,7 +236,7 @@ class LikwidGpu final : public LikwidMarkers {
       return false;
     }
     const Tag tag = tag_of(row);
-    if (row.is_registered && is_amd_ && sampled_count(row) == 0) reset_(tag.text);
+    if (row.is_registered && is_amd_ && !row.has_samples()) reset_(tag.text);
     if (!row.is_registered && register_(tag.text) >= 0) row.is_registered = true, rows_.push_back(&row);
     const bool is_open = row.is_registered && (is_amd_ || read(tag, row.counters->at_open)) && start_(tag.text) >= 0;
     return is_open || refuse(no_access());

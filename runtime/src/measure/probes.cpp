@@ -32,6 +32,7 @@ static void clear(Row& row) {
     put(*figure, u64{0});
   }
   put(row.min_ns, ~u64{0});
+  put(row.latest_bucket, u64{bucket_count});
   for (double* sum : {&row.work.bytes, &row.work.distinct_bytes, &row.work.flops}) put(*sum, 0.0);
   for (u64& bucket : row.histogram) put(bucket, u64{0});
   if (row.counters) {

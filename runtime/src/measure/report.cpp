@@ -14,14 +14,8 @@ static string json_number(double value) {
   return text;
 }
 
-u64 sampled_count(const Row& row) {
-  u64 count = 0;
-  for (const u64& bucket : row.histogram) count += peek(bucket);
-  return count;
-}
-
 static bool has_run(const Row& row) {
-  return !row.is_stale() && (peek(row.min_ns) != ~u64{0} || peek(row.skipped) || peek(row.dropped));
+  return !row.is_stale() && (row.has_samples() || peek(row.skipped) || peek(row.dropped));
 }
 
 bool has_figures(const Module& module) {
@@ -64,7 +58,7 @@ static string row_json(const Row& row) {
   string histogram;
   u64 measured = 0;
   for (u32 bucket = 0; bucket < bucket_count; ++bucket) {
-    if (const u64 count = peek(row.histogram[bucket])) {
+    if (const u64 count = row.executions_in(bucket)) {
       measured += count;
       append_item(histogram, format("[%u,%lu]", bucket, count));
     }

@@ -178,6 +178,8 @@ struct Row : Cell {
   u64 opened_ns, message_bytes, tokens[max_tools];
 
   const flowprobe_tool_site& site() const { return source->module->sites[slot]; }
+  u64 executions_in(u32 bucket) const { return peek(histogram[bucket]) + (peek(latest_bucket) == bucket); }
+  bool has_samples() const { return peek(latest_bucket) != bucket_count; }
   /// A stale row has been reset, but its thread has not cleared it yet. It counts as empty.
   bool is_stale() const { return __atomic_load_n(&detour, __ATOMIC_ACQUIRE) & stale; }
 };
@@ -214,7 +216,6 @@ MemoryEvent memory_event(const Row& row);
 const char* name_of(Space space);
 
 // report.cpp; `module_json` needs `registry_mutex`
-u64 sampled_count(const Row& row);
 bool has_figures(const Module& module);
 string module_json(const Module& module);
 string report_json(const string& modules, bool complete, const char* label, const string& timeline);
