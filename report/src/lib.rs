@@ -1,1 +1,46 @@
-//! Reads, merges and compares measurements.
+//! Reads, merges and compares the measurements that instrumented programs leave behind.
+//!
+//! [`Report::load`] merges any number of processes and ranks into one list of [`Region`]s, which [`table`], [`json`],
+//! [`csv()`], [`trace`] and [`html()`] present and [`Diff`] compares. The crate knows nothing of graphs or of the
+//! compiler: all that it says about a program comes from the [`description`] stored with the measurements, so a report
+//! can be read on any machine. It executes nothing, and trusts nothing in the files.
+//!
+//! ```no_run
+//! use flowprobe_report::{Report, TableOptions, table};
+//!
+//! let report = Report::load(&["flowprobe-reports"])?;
+//! print!("{}", table(&report, &TableOptions::default()));
+//! # Ok::<(), flowprobe_report::Error>(())
+//! ```
+
+pub mod description;
+mod diff;
+mod files;
+mod histogram;
+mod html;
+mod load;
+mod matching;
+mod memory;
+mod merge;
+mod ranks;
+mod region;
+mod render;
+mod roofline;
+mod select;
+mod timeline;
+mod tree;
+mod wire;
+
+pub use diff::{Change, Diff, Verdict};
+pub use histogram::Histogram;
+pub use html::html;
+pub use load::{Error, Module, Note, Processes, Report};
+pub use memory::{Container, Live, Memory, Space};
+pub use ranks::{RankSet, RankSpread, RankTime, SlowRank};
+pub use region::{Accuracy, Clock, MessageBin, Region};
+pub use render::data::{csv, json};
+pub use render::table::{TableOptions, table};
+pub use render::trace::trace;
+pub use roofline::{Bandwidth, Limit, Machine, Placement};
+pub use select::{Filter, SortKey};
+pub use timeline::{TimelineSummary, Track};

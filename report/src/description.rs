@@ -1,0 +1,139 @@
+//! What the compiler says about a library: its sites, an outline of its graph, and its code.
+
+use serde::{Deserialize, Serialize};
+
+use crate::region::Accuracy;
+
+/// The version of the description that this crate reads.
+const VERSION: u32 = 1;
+
+/// Sites nest no deeper than this, which keeps paths and indentation small whatever a file holds.
+const MAX_DEPTH: usize = 1000;
+
+/// The description of one generated library.
+#[derive(Debug, Default, Deserialize)]
+pub struct Description {
+    version: u32,
+    /// The graph's name.
+    pub graph: String,
+    /// DaCe's hash of the graph, if the file had one.
+    #[serde(default)]
+    pub hash: String,
+    /// The sites, indexed by site id.
+    pub sites: Vec<Site>,
+    /// The elements of the graph, for drawing. An element comes after its parent.
+    #[serde(default)]
+    pub outline: Vec<Element>,
+    /// The generated sources.
+    #[serde(default)]
+    pub code: Vec<Unit>,
+}
+
+/// A place in the program that can be measured.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    /// `sdfg`, `region`, `state`, `map`, `node`, `copy` and so on.
+    pub kind: String,
+    /// The label in the graph.
+    pub name: String,
+    /// The site around this one. It has a smaller id.
+    pub parent: Option<usize>,
+    /// The ids in the graph's file: the control-flow graph, then the block in it, then the node in that.
+    pub ids: Vec<u32>,
+    /// DaCe's id of the element, which survives edits.
+    pub guid: Option<String>,
+    /// `FILE:LINE` in the program that the graph was made from.
+    pub source: Option<String>,
+    /// The arrays that the site writes.
+    pub writes: Vec<String>,
+    /// Each thread of a team runs its own part of one execution.
+    pub per_thread: bool,
+    /// The site only hands work to a device, so the host's clock does not see that work.
+    pub launch: bool,
+    /// How well the work counts of this site are known. Absent if they are not.
+    pub work: Option<Accuracy>,
+    /// The providers that have a probe here.
+    pub providers: Vec<String>,
+    /// The site's code: the unit's index, and the first and last line, counted from 1.
+    pub lines: Option<[usize; 3]>,
+}
+
+/// A block or node of the graph.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Element {
+    /// `sdfg`, `region`, `state`, `map`, `node`, `tasklet`, `access` or `jump`.
+    pub kind: String,
+    /// What to write on it.
+    pub label: String,
+    /// The element that it lies in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<usize>,
+    /// The site that measures it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<usize>,
+    /// The elements with the same parent that its edges lead to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub next: Vec<usize>,
+}
+
+/// One generated source file.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Unit {
+    /// The file's name.
+    pub name: String,
+    /// Its text.
+    pub text: String,
+}
+
+impl Description {
+    /// Parses a description and checks its references, so that others can follow them freely.
+    pub(crate) fn parse(text: &[u8]) -> Result<Self, String> {
+        let description: Self = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+        if description.version != VERSION {
+            return Err(format!("it has version {}, and this flowprobe reads version {VERSION}", description.version));
+        }
+        check_tree("site", description.sites.iter().map(|site| site.parent))?;
+        check_tree("element", description.outline.iter().map(|element| element.parent))?;
+        for (id, element) in description.outline.iter().enumerate() {
+            let is_sibling = |&next: &usize| description.outline.get(next).is_some_and(|e| e.parent == element.parent);
+            if !element.next.iter().all(is_sibling) {
+                return Err(format!("an edge of element {id} leads out of its parent"));
+            }
+        }
+        Ok(description)
+    }
+
+    /// The sites around `site`, from the inside out.
+    pub fn ancestors(&self, site: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.sites[site].parent, |&site| self.sites[site].parent)
+    }
+
+    /// Whether `site` lies inside a parallel map, where threads run it side by side.
+    pub(crate) fn in_team(&self, site: usize) -> bool {
+        self.ancestors(site).any(|outer| self.sites[outer].per_thread)
+    }
+
+    /// The site of the whole map, if `site` is one thread's part of it.
+    pub(crate) fn whole_of(&self, site: usize) -> Option<usize> {
+        let part = &self.sites[site];
+        part.parent
+            .filter(|&whole| part.per_thread && self.sites[whole].kind == "map" && self.sites[whole].ids == part.ids)
+    }
+}
+
+fn check_tree(what: &str, parents: impl Iterator<Item = Option<usize>>) -> Result<(), String> {
+    let mut depths: Vec<usize> = Vec::new();
+    for (id, parent) in parents.enumerate() {
+        let depth = match parent {
+            None => 0,
+            Some(parent) => depths.get(parent).ok_or_else(|| format!("{what} {id} comes before its parent"))? + 1,
+        };
+        if depth > MAX_DEPTH {
+            return Err(format!("{what} {id} is nested more than {MAX_DEPTH} deep"));
+        }
+        depths.push(depth);
+    }
+    Ok(())
+}

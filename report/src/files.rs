@@ -1,0 +1,85 @@
+//! Finds report files and reads them, turning every failure into words.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use crate::description::Description;
+use crate::wire;
+
+/// No report or description is read beyond this size.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// The report files in `folder`, in the order of their names.
+pub(crate) fn reports_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        let text = name.to_string_lossy();
+        if text.starts_with("flowprobe-") && text.ends_with(".json") {
+            files.push(folder.join(name));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Reads just enough to know that `path` is a report, and which rank wrote it.
+pub(crate) fn rank_of(path: &Path) -> Result<Option<u32>, String> {
+    let head: wire::Head = parse(&read(path)?)?;
+    if head.format != wire::FORMAT {
+        return Err("it is not a report that a measured program wrote".to_owned());
+    }
+    if head.version != wire::VERSION {
+        return Err(format!("it has version {}, and this flowprobe reads version {}", head.version, wire::VERSION));
+    }
+    Ok(head.process.rank)
+}
+
+pub(crate) fn report(path: &Path) -> Result<wire::File, String> {
+    parse(&read(path)?)
+}
+
+/// The description `id` that belongs to the report at `report`.
+pub(crate) fn description(report: &Path, id: &str) -> Result<Description, String> {
+    let name = format!("{id}.json");
+    let path = beside(&report.with_file_name("descriptions").join("any"), &name)?;
+    read(&path).and_then(|text| Description::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+}
+
+/// The file `name` in the folder of `file`. A report cannot name a file anywhere else.
+pub(crate) fn beside(file: &Path, name: &str) -> Result<PathBuf, String> {
+    if Path::new(name).file_name().is_some_and(|last| last == name) {
+        Ok(file.with_file_name(name))
+    } else {
+        Err(format!("`{name}` is not the name of a file"))
+    }
+}
+
+/// Opens a plain file. Opening anything else, such as a pipe, could block for ever.
+pub(crate) fn open(path: &Path) -> Result<fs::File, String> {
+    if !fs::metadata(path).map_err(|error| error.to_string())?.is_file() {
+        return Err("it is not a plain file".to_owned());
+    }
+    fs::File::open(path).map_err(|error| error.to_string())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let mut file = open(path)?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
+        return Err("it is larger than 1 GiB".to_owned());
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    Ok(bytes)
+}
+
+fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(text).map_err(|error| match error.classify() {
+        serde_json::error::Category::Eof => format!("it is cut short after {} bytes", text.len()),
+        serde_json::error::Category::Syntax => format!("it is not JSON ({error})"),
+        _ => format!("it is not a valid report ({error})"),
+    })
+}

@@ -1,0 +1,47 @@
+//! One offline page. The data is embedded as JSON, and the scripts beside this file draw it, always as text nodes.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use crate::load::Report;
+use crate::render::{data, sections};
+
+const PAGE: &str = include_str!("page.html");
+const STYLE: &str = include_str!("style.css");
+const SCRIPTS: [&str; 7] = [
+    include_str!("common.js"),
+    include_str!("layout.js"),
+    include_str!("graph.js"),
+    include_str!("flame.js"),
+    include_str!("roofline.js"),
+    include_str!("table.js"),
+    include_str!("main.js"),
+];
+
+/// Writes the report as one HTML file that needs no network.
+pub fn html(report: &Report, mut out: impl Write) -> io::Result<()> {
+    // Without a `<` no label can end the script element or open a comment in it.
+    let data = page_data(report).to_string().replace('<', "\\u003c");
+    let page = PAGE.replace("/* style */", STYLE).replace("/* scripts */", &SCRIPTS.concat());
+    out.write_all(page.replacen("/* data */", &data, 1).as_bytes())
+}
+
+fn page_data(report: &Report) -> Value {
+    let regions = report.regions.iter().enumerate().map(|(index, region)| {
+        let mut fields = data::region(report, index);
+        fields["module"] = json!(region.module);
+        fields["site"] = json!(region.site);
+        fields["lines"] = json!(report.site(region).lines);
+        fields["verdict"] = json!(report.placement(region).map(|placement| placement.to_string()));
+        fields
+    });
+    let modules = report.modules.iter().map(|module| {
+        let description = &module.description;
+        json!({"graph": description.graph, "outline": description.outline, "code": description.code})
+    });
+    json!({
+        "regions": regions.collect::<Vec<_>>(), "modules": modules.collect::<Vec<_>>(), "machine": report.machine,
+        "processes": report.processes, "findings": ([sections::findings(report), report.warnings.clone()].concat()),
+    })
+}

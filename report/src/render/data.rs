@@ -1,0 +1,180 @@
+//! JSON and CSV, for scripts.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::load::Report;
+use crate::region::Region;
+use crate::select::Filter;
+
+/// The CSV's columns before the counters, each with the JSON pointer of its value in a region.
+const COLUMNS: [(&str, &str); 37] = [
+    ("graph", "/graph"),
+    ("path", "/path"),
+    ("name", "/name"),
+    ("kind", "/kind"),
+    ("provider", "/provider"),
+    ("clock", "/clock"),
+    ("count", "/count"),
+    ("sampled", "/sampled"),
+    ("total_ns", "/total_ns"),
+    ("self_ns", "/self_ns"),
+    ("share", "/share"),
+    ("min_ns", "/min_ns"),
+    ("median_ns", "/median_ns"),
+    ("p99_ns", "/p99_ns"),
+    ("max_ns", "/max_ns"),
+    ("threads", "/threads"),
+    ("thread_imbalance", "/thread_imbalance"),
+    ("too_short", "/too_short"),
+    ("bytes", "/bytes"),
+    ("distinct_bytes", "/distinct_bytes"),
+    ("flops", "/flops"),
+    ("work", "/work"),
+    ("gb_per_s", "/gb_per_s"),
+    ("gflop_per_s", "/gflop_per_s"),
+    ("intensity", "/intensity"),
+    ("limit", "/roofline/limit"),
+    ("writes", "/writes"),
+    ("source", "/source"),
+    ("ranks", "/ranks"),
+    ("rank_min_ns", "/rank_min/ns"),
+    ("rank_min", "/rank_min/rank"),
+    ("rank_median_ns", "/rank_median/ns"),
+    ("rank_median", "/rank_median/rank"),
+    ("rank_max_ns", "/rank_max/ns"),
+    ("rank_max", "/rank_max/rank"),
+    ("rank_imbalance", "/rank_imbalance"),
+    ("wait_ns", "/wait_ns"),
+];
+
+/// A whole number where `value` is one that JSON readers hold exactly.
+fn whole(value: f64) -> Value {
+    if value.abs() < 9e15 { json!(value.round() as i64) } else { json!(value) }
+}
+
+/// The region at `index` as a JSON object. What is unknown is left out.
+pub(crate) fn region(report: &Report, index: usize) -> Value {
+    let region = &report.regions[index];
+    let site = report.site(region);
+    let parts = [
+        json!({
+            "id": index, "parent": region.parent, "depth": region.depth, "name": site.name, "kind": site.kind,
+            "provider": region.provider, "clock": region.clock, "graph": report.graph(region),
+            "path": report.path(region), "cfg_id": site.ids.first(), "state_id": site.ids.get(1),
+            "node_id": site.ids.get(2), "source": site.source, "writes": site.writes,
+        }),
+        times(region),
+        json!({
+            "bytes": region.bytes.map(whole), "distinct_bytes": region.distinct_bytes.map(whole),
+            "flops": region.flops.map(whole), "work": region.bytes.map(|_| region.accuracy),
+            "gb_per_s": region.gb_per_s(), "distinct_gb_per_s": region.distinct_gb_per_s(),
+            "gflop_per_s": region.gflop_per_s(), "intensity": region.intensity(), "roofline": report.placement(region),
+        }),
+        json!(region.ranks.as_ref().map(|spread| json!({
+            "ranks": spread.ranks, "rank_min": spread.min, "rank_median": spread.median, "rank_max": spread.max,
+            "rank_imbalance": spread.imbalance,
+        }))),
+        recorded(region),
+    ];
+    let objects =
+        parts.into_iter().filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
+    Value::Object(objects.flatten().filter(|(_, value)| !value.is_null()).collect())
+}
+
+fn times(region: &Region) -> Value {
+    let durations = &region.durations;
+    json!({
+        "count": region.count, "sampled": region.sampled, "estimate": region.is_estimate(),
+        "dropped": (region.dropped > 0).then_some(region.dropped),
+        "total_ns": whole(region.total_ns), "self_ns": whole(region.self_ns), "wall_ns": whole(region.wall_ns),
+        "share": region.share, "min_ns": durations.min_ns(), "median_ns": durations.quantile(0.5).map(whole),
+        "p99_ns": durations.quantile(0.99).map(whole), "max_ns": durations.max_ns(), "threads": region.threads,
+        "thread_imbalance": region.thread_imbalance, "too_short": region.is_too_short(),
+        "launch_only": region.launch_only,
+    })
+}
+
+/// What only some providers record.
+fn recorded(region: &Region) -> Value {
+    let sizes = region.message_sizes.iter().map(|(&bin, sum)| {
+        json!({"max_bytes": whole(2f64.powi(bin.into()) - 1.0), "calls": whole(sum.calls), "bytes": whole(sum.bytes),
+               "total_ns": whole(sum.total_ns)})
+    });
+    let count =
+        |(name, &sum): (&String, &f64)| (name.clone(), if sum.fract() == 0.0 { whole(sum) } else { json!(sum) });
+    json!({
+        "counters": (!region.counters.is_empty()).then(|| region.counters.iter().map(count).collect::<Map<_, _>>()),
+        "joules": (!region.joules.is_empty()).then_some(&region.joules),
+        "message_sizes": (!region.message_sizes.is_empty()).then(|| sizes.collect::<Vec<_>>()),
+        "wait_ns": region.wait_ns.map(whole),
+    })
+}
+
+/// Serialises regions one at a time.
+struct Regions<'a>(&'a Report, Vec<usize>);
+
+impl Serialize for Regions<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.1.iter().map(|&index| region(self.0, index)))
+    }
+}
+
+/// Writes the merged report as one JSON object.
+pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        rest: Value,
+        regions: Regions<'a>,
+    }
+    let allocating = report.modules.iter().filter(|module| !module.memory.spaces.is_empty());
+    let memory = allocating.map(|module| {
+        json!({"graph": module.description.graph, "containers": module.memory.containers, "spaces": module.memory.spaces})
+    });
+    let rest = json!({
+        "format": "flowprobe-summary", "version": 1, "processes": report.processes, "slow_rank": report.slow_rank,
+        "machine": report.machine, "memory": memory.collect::<Vec<_>>(), "timeline": report.timeline,
+        "notes": report.notes, "warnings": report.warnings,
+    });
+    serde_json::to_writer_pretty(&mut out, &Whole { rest, regions: Regions(report, filter.apply(report)) })?;
+    writeln!(out)
+}
+
+/// Writes a line for each region, with a column for each counter and energy zone.
+pub fn csv(report: &Report, filter: &Filter, out: impl Write) -> io::Result<()> {
+    let chosen = filter.apply(report);
+    let regions = || chosen.iter().map(|&index| &report.regions[index]);
+    let counters: BTreeSet<&String> = regions().flat_map(|region| region.counters.keys()).collect();
+    let zones: BTreeSet<&String> = regions().flat_map(|region| region.joules.keys()).collect();
+
+    let mut writer = csv::Writer::from_writer(out);
+    let names =
+        counters.iter().map(|name| format!("counter:{name}")).chain(zones.iter().map(|z| format!("joules:{z}")));
+    writer.write_record(COLUMNS.iter().map(|column| column.0.to_owned()).chain(names))?;
+    for &index in &chosen {
+        let region = region(report, index);
+        let fixed = COLUMNS.iter().map(|column| region.pointer(column.1).unwrap_or(&Value::Null));
+        let counted = counters.iter().map(|name| &region["counters"][name]);
+        writer.write_record(fixed.chain(counted).chain(zones.iter().map(|zone| &region["joules"][zone])).map(field))?;
+    }
+    writer.flush()
+}
+
+fn field(value: &Value) -> String {
+    let text = match value {
+        Value::Null => return String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "),
+        other => return other.to_string(),
+    };
+    // A spreadsheet would take these for the start of a formula.
+    if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text
+    }
+}

@@ -1,0 +1,119 @@
+//! Chooses and orders regions.
+
+use std::str::FromStr;
+
+use wildmatch::WildMatch;
+
+use crate::load::Report;
+use crate::region::Region;
+
+/// Which regions to show. The default keeps all.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// A pattern with `*` and `?` for the region's name, its source position or an array that it writes. Without
+    /// either, any part may match.
+    pub pattern: Option<String>,
+    /// Kinds of site; none means all.
+    pub kinds: Vec<String>,
+    /// Providers; none means all.
+    pub providers: Vec<String>,
+    /// The least share of the time, as a fraction.
+    pub min_share: f64,
+    /// The number of levels of the tree.
+    pub levels: Option<usize>,
+    /// Keep only this many regions of each provider, the first by `sort`.
+    pub top: Option<usize>,
+    /// The order of a flat list. With `top` and no order, it is self time.
+    pub sort: Option<SortKey>,
+}
+
+/// What a flat list is ordered by, largest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SortKey {
+    /// Self time.
+    #[default]
+    SelfTime,
+    /// Total time.
+    Total,
+    /// The number of executions.
+    Calls,
+    /// Bytes accessed.
+    Bytes,
+    /// Floating-point operations.
+    Flops,
+    /// The imbalance between ranks, or else between threads.
+    Imbalance,
+}
+
+impl FromStr for SortKey {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "self" => Ok(Self::SelfTime),
+            "total" => Ok(Self::Total),
+            "calls" => Ok(Self::Calls),
+            "bytes" => Ok(Self::Bytes),
+            "flops" => Ok(Self::Flops),
+            "imbalance" => Ok(Self::Imbalance),
+            _ => Err("expected self, total, calls, bytes, flops or imbalance".to_owned()),
+        }
+    }
+}
+
+impl SortKey {
+    fn of(self, region: &Region) -> f64 {
+        match self {
+            Self::SelfTime => region.self_ns,
+            Self::Total => region.total_ns,
+            Self::Calls => region.count as f64,
+            Self::Bytes => region.bytes.unwrap_or(0.0),
+            Self::Flops => region.flops.unwrap_or(0.0),
+            Self::Imbalance => {
+                let ranks = region.ranks.as_ref().map(|spread| spread.imbalance).filter(|&imbalance| imbalance > 0.0);
+                ranks.or(region.thread_imbalance).unwrap_or(0.0)
+            }
+        }
+    }
+}
+
+impl Filter {
+    /// Whether the result is a list rather than a tree.
+    pub fn is_flat(&self) -> bool {
+        self.top.is_some() || self.sort.is_some()
+    }
+
+    /// The indices of the regions that pass, provider by provider.
+    pub fn apply(&self, report: &Report) -> Vec<usize> {
+        let pattern = self.pattern.as_deref().map(|pattern| {
+            if pattern.contains(['*', '?']) { WildMatch::new(pattern) } else { WildMatch::new(&format!("*{pattern}*")) }
+        });
+        let passes = |region: &Region| {
+            let site = report.site(region);
+            let mut names = std::iter::once(&site.name).chain(&site.source).chain(&site.writes);
+            (self.kinds.is_empty() || self.kinds.contains(&site.kind))
+                && (self.providers.is_empty()
+                    || self.providers.iter().any(|p| p.eq_ignore_ascii_case(&region.provider)))
+                && region.share >= self.min_share
+                && self.levels.is_none_or(|levels| region.depth < levels)
+                && pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
+        };
+        let chosen: Vec<usize> = (0..report.regions.len()).filter(|&index| passes(&report.regions[index])).collect();
+        if !self.is_flat() {
+            return chosen;
+        }
+        let key = |index: usize| self.sort.unwrap_or_default().of(&report.regions[index]);
+        let ranked = by_provider(report, &chosen).flat_map(|group| {
+            let mut group = group.to_vec();
+            group.sort_by(|&a, &b| key(b).total_cmp(&key(a)));
+            group.into_iter().take(self.top.unwrap_or(usize::MAX))
+        });
+        ranked.collect()
+    }
+}
+
+/// Splits region indices into runs of one provider and clock.
+pub(crate) fn by_provider<'a>(report: &'a Report, indices: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
+    let key = |index: usize| (&report.regions[index].provider, report.regions[index].clock);
+    indices.chunk_by(move |&a, &b| key(a) == key(b))
+}

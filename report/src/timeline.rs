@@ -1,0 +1,236 @@
+//! Streams timeline files. Nothing here keeps more than one record.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::load::Report;
+use crate::render::text::printable;
+use crate::{files, wire};
+
+const HEADER: &[u8; 16] = b"FPTIMELN\x01\0\0\0\x20\0\0\0";
+
+/// A summary keeps no more tracks than this.
+const MAX_TRACKS: usize = 4096;
+
+/// The timeline file of one process.
+#[derive(Debug)]
+pub(crate) struct Timeline {
+    path: PathBuf,
+    pub host: String,
+    pub pid: u32,
+    pub rank: Option<u32>,
+    /// The Unix time at which process time began, and Unix nanoseconds per nanosecond of process time.
+    epoch_ns: i128,
+    rate: f64,
+    /// The process's channel ids, each with its index in the merge.
+    channels: Vec<(u32, usize)>,
+    /// The same ids, each with the indices of its regions in the report.
+    regions: Vec<(u32, Range<usize>)>,
+}
+
+/// One execution of a region.
+pub(crate) struct Event {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub region: usize,
+    /// The event is one thread's part of the region, a parallel map.
+    pub is_part: bool,
+    pub lane: Lane,
+}
+
+/// Where an event ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    Thread(u32),
+    Stream(u32),
+}
+
+impl std::fmt::Display for Lane {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Thread(thread) => write!(out, "thread {thread}"),
+            Self::Stream(stream) => write!(out, "GPU stream {stream}"),
+        }
+    }
+}
+
+impl Timeline {
+    pub fn new(path: PathBuf, file: &wire::File, channels: Vec<(u32, usize)>) -> Self {
+        let [(first, first_unix), (last, last_unix)] = file.clock.anchors.map(|(a, b)| (i128::from(a), i128::from(b)));
+        // A slope far from 1 is a step of the wall clock or a very short run, not drift.
+        let slope = (last_unix - first_unix) as f64 / (last - first) as f64;
+        let rate = if (slope - 1.0).abs() < 1e-3 { slope } else { 1.0 };
+        let wire::Process { pid, rank, .. } = file.process;
+        let host = file.process.host.clone();
+        Self { path, host, pid, rank, epoch_ns: first_unix - first, rate, channels, regions: Vec::new() }
+    }
+
+    pub fn order(&self) -> impl Ord {
+        (self.rank, &self.path)
+    }
+
+    /// Takes over the channels of `other` if that names the same file, as reports saved under a label do.
+    pub fn absorb(&mut self, other: &mut Self) -> bool {
+        let same = self.path == other.path;
+        if same {
+            self.channels.append(&mut other.channels);
+        }
+        same
+    }
+
+    pub fn locate_channels(&mut self, places: &[Range<usize>]) {
+        self.regions = self.channels.drain(..).map(|(id, channel)| (id, places[channel].clone())).collect();
+    }
+
+    pub fn epoch_ns(&self) -> i128 {
+        self.epoch_ns
+    }
+
+    /// Process time as Unix time. It never runs backwards, so events that nest keep nesting.
+    pub fn unix_ns(&self, ns: u64) -> i128 {
+        self.epoch_ns + (ns as f64 * self.rate) as i128
+    }
+
+    /// `rank 3` or `pid 4242`.
+    pub fn name(&self) -> String {
+        self.rank.map_or_else(|| format!("pid {}", self.pid), |rank| format!("rank {rank}"))
+    }
+
+    /// Opens the file, or says in a warning's words why not.
+    pub fn events(&self, report: &Report) -> Result<Events, String> {
+        let skipped = |why: String| printable(&format!("skipped {}: {why}", self.path.display())).into_owned();
+        let mut reader = BufReader::with_capacity(1 << 16, files::open(&self.path).map_err(skipped)?);
+        let mut header = [0; HEADER.len()];
+        if reader.read_exact(&mut header).is_err() || &header != HEADER {
+            return Err(skipped("it is not a timeline of version 1".to_owned()));
+        }
+        let mut channels = HashMap::new();
+        for (id, range) in &self.regions {
+            channels.entry(*id).or_insert_with(|| sites_of(report, range.clone()));
+        }
+        Ok(Events { reader, channels })
+    }
+}
+
+/// For each site of a channel, its region and whether it is a thread's part of that.
+fn sites_of(report: &Report, regions: Range<usize>) -> Vec<Option<(usize, bool)>> {
+    let Some(first) = report.regions[regions.clone()].first() else { return Vec::new() };
+    let description = &report.modules[first.module].description;
+    let mut sites = vec![None; description.sites.len()];
+    for index in regions {
+        sites[report.regions[index].site] = Some((index, false));
+    }
+    for site in 0..sites.len() {
+        if let Some(whole) = description.whole_of(site) {
+            sites[site] = sites[whole].map(|(index, _)| (index, true));
+        }
+    }
+    sites
+}
+
+/// The events of a file, in its order. Records that are cut or that name something unknown are passed over.
+pub(crate) struct Events {
+    reader: BufReader<std::fs::File>,
+    channels: HashMap<u32, Vec<Option<(usize, bool)>>>,
+}
+
+impl Iterator for Events {
+    type Item = io::Result<Event>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let mut record = [0; 32];
+            match self.reader.read_exact(&mut record) {
+                Ok(()) => {}
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return None,
+                Err(error) => return Some(Err(error)),
+            }
+            let word = |at: usize| u32::from_le_bytes([record[at], record[at + 1], record[at + 2], record[at + 3]]);
+            let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
+            let found = self.channels.get(&word(16)).and_then(|sites| *sites.get(word(20) as usize)?);
+            if let Some((region, is_part)) = found.filter(|_| long(0) <= long(8)) {
+                let lane = word(28).checked_sub(1).map_or(Lane::Thread(word(24)), Lane::Stream);
+                return Some(Ok(Event { start_ns: long(0), end_ns: long(8), region, is_part, lane }));
+            }
+        }
+    }
+}
+
+/// What the timelines hold.
+#[derive(Debug, Default, Serialize)]
+pub struct TimelineSummary {
+    /// The number of events.
+    pub events: u64,
+    /// The threads and GPU streams, up to 4,096 of them.
+    pub tracks: Vec<Track>,
+}
+
+/// The events of one thread or GPU stream.
+#[derive(Debug, Default, Serialize)]
+pub struct Track {
+    /// For example `rank 3, thread 0`.
+    pub name: String,
+    /// The number of events.
+    pub events: u64,
+    /// When the first began, in process time.
+    pub start_ns: u64,
+    /// When the last ended.
+    pub end_ns: u64,
+    /// The time in events that have no other event inside.
+    pub busy_ns: u64,
+    /// The longest time between two such events.
+    pub longest_gap_ns: u64,
+    #[serde(skip)]
+    busy_until_ns: Option<u64>,
+}
+
+impl Track {
+    fn add(&mut self, event: &Event) {
+        // Events come in the order of their ends, so one that starts after the last has ended holds no other.
+        if event.start_ns >= self.end_ns {
+            self.busy_ns = self.busy_ns.saturating_add(event.end_ns - event.start_ns);
+            let gap_ns = self.busy_until_ns.map_or(0, |until| event.start_ns.saturating_sub(until));
+            self.longest_gap_ns = self.longest_gap_ns.max(gap_ns);
+            self.busy_until_ns = Some(event.end_ns);
+        }
+        self.start_ns = if self.events == 0 { event.start_ns } else { self.start_ns.min(event.start_ns) };
+        self.end_ns = self.end_ns.max(event.end_ns);
+        self.events += 1;
+    }
+}
+
+impl Report {
+    /// Whether any process recorded a timeline.
+    pub fn has_timeline(&self) -> bool {
+        !self.timelines.is_empty()
+    }
+
+    /// Reads through the timelines, if there are any, and sets [`timeline`](Self::timeline).
+    pub fn summarise_timelines(&mut self) {
+        let mut summary = TimelineSummary::default();
+        let warnings: Vec<_> = self.timelines.iter().filter_map(|file| summary.add(self, file).err()).collect();
+        self.warnings.extend(warnings);
+        self.timeline = (summary.events > 0).then_some(summary);
+    }
+}
+
+impl TimelineSummary {
+    fn add(&mut self, report: &Report, timeline: &Timeline) -> Result<(), String> {
+        let mut tracks: BTreeMap<Lane, Track> = BTreeMap::new();
+        for event in timeline.events(report)? {
+            let event = event.map_err(|error| format!("cannot read {}: {error}", timeline.path.display()))?;
+            self.events += 1;
+            if self.tracks.len() + tracks.len() < MAX_TRACKS || tracks.contains_key(&event.lane) {
+                tracks.entry(event.lane).or_default().add(&event);
+            }
+        }
+        let named =
+            tracks.into_iter().map(|(lane, track)| Track { name: format!("{}, {lane}", timeline.name()), ..track });
+        self.tracks.extend(named);
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Arranges regions in the graph's own structure, and derives what depends on it: self time, shares and summed work.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::description::Description;
+use crate::region::{Accuracy, Clock, Region};
+
+/// Orders the regions of one provider in one library so that each is followed by those inside it.
+pub(crate) fn arrange(description: &Description, regions: Vec<Region>) -> Vec<Region> {
+    let mut by_site: BTreeMap<usize, Region> = regions.into_iter().map(|region| (region.site, region)).collect();
+    fold_threads(description, &mut by_site);
+
+    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    for &site in by_site.keys() {
+        let parent = description.ancestors(site).find(|outer| by_site.contains_key(outer));
+        children.entry(parent).or_default().push(site);
+    }
+    let mut ordered: Vec<Region> = Vec::new();
+    let mut stack: Vec<_> = children.remove(&None).into_iter().flatten().rev().map(|site| (site, None)).collect();
+    while let Some((site, parent)) = stack.pop() {
+        let Some(region) = by_site.remove(&site) else { continue };
+        let depth = parent.map_or(0, |parent: usize| ordered[parent].depth + 1);
+        let inner = children.remove(&Some(site)).into_iter().flatten();
+        stack.extend(inner.rev().map(|site| (site, Some(ordered.len()))));
+        let launch_only = region.clock == Clock::Host && description.sites[site].launch;
+        ordered.push(Region { parent, depth, self_ns: region.total_ns, launch_only, ..region });
+    }
+    subtract_children(description, &mut ordered);
+    settle_work(description, &mut ordered);
+    ordered
+}
+
+/// Makes one region of a parallel map and of its threads' parts.
+fn fold_threads(description: &Description, by_site: &mut BTreeMap<usize, Region>) {
+    let parts: Vec<_> = by_site.keys().filter_map(|&part| Some((part, description.whole_of(part)?))).collect();
+    for (part, site) in parts {
+        let Some(part) = by_site.remove(&part) else { continue };
+        let Some(whole) = by_site.get_mut(&site) else {
+            by_site.insert(site, Region { site, ..part });
+            continue;
+        };
+        whole.threads = part.threads;
+        whole.thread_imbalance = part.thread_imbalance;
+        // Counters are per thread, so the threads' sum replaces what the first thread saw around the whole.
+        whole.counters.extend(part.counters);
+    }
+}
+
+fn subtract_children(description: &Description, regions: &mut [Region]) {
+    for index in 0..regions.len() {
+        let Some(parent) = regions[index].parent else { continue };
+        let child = &regions[index];
+        let inner_ns = if description.in_team(regions[parent].site) { child.total_ns } else { child.wall_ns };
+        regions[parent].self_ns = (regions[parent].self_ns - inner_ns).max(0.0);
+    }
+}
+
+/// The work of a site's executions, as far as it is known.
+#[derive(Clone, Copy, Default)]
+struct Work {
+    bytes: f64,
+    flops: f64,
+    accuracy: Accuracy,
+    /// Whether any region contributed.
+    counted: bool,
+}
+
+/// Gives each region the best figure there is: its own count, or the sum over what ran inside it. The sum is better
+/// where the own count is a bound, as for a branch, and the only figure where there is no count, as for a while loop.
+fn settle_work(description: &Description, regions: &mut [Region]) {
+    let region_of: HashMap<usize, usize> = regions.iter().enumerate().map(|(at, region)| (region.site, at)).collect();
+    let provider = regions.first().map(|region| region.provider.clone()).unwrap_or_default();
+    let mut inside = vec![Work::default(); description.sites.len()];
+    for (id, site) in description.sites.iter().enumerate().rev() {
+        let is_control_flow = matches!(site.kind.as_str(), "sdfg" | "region");
+        let sum = inside[id];
+        let mut work = match (region_of.get(&id).map(|&at| &regions[at]), site.work) {
+            (Some(region), Some(accuracy)) if region.sampled > 0 => {
+                Work { bytes: region.bytes.unwrap_or(0.0), flops: region.flops.unwrap_or(0.0), accuracy, counted: true }
+            }
+            // A probed site with no figures never ran.
+            (None, _) if site.providers.contains(&provider) && !sum.counted => Work::default(),
+            _ if !matches!(site.kind.as_str(), "sdfg" | "region" | "state" | "map" | "node" | "copy" | "tasklet") => {
+                sum
+            }
+            _ if is_control_flow || sum.counted => sum,
+            _ => Work { accuracy: Accuracy::AtLeast, ..Work::default() },
+        };
+        if work.accuracy != Accuracy::Exact && is_control_flow && sum.counted && sum.accuracy == Accuracy::Exact {
+            work = sum;
+        }
+        if let Some(&at) = region_of.get(&id).filter(|_| work.counted && site.kind != "access") {
+            let region = &mut regions[at];
+            (region.bytes, region.flops, region.accuracy) = (Some(work.bytes), Some(work.flops), work.accuracy);
+        }
+        if let Some(parent) = site.parent {
+            let sum = &mut inside[parent];
+            sum.bytes += work.bytes;
+            sum.flops += work.flops;
+            sum.accuracy = sum.accuracy.and(work.accuracy);
+            sum.counted |= work.counted;
+        }
+    }
+}
+
+/// Whether `site` is the library's set-up or tear-down rather than part of a call.
+pub(crate) fn is_set_up(description: &Description, site: usize) -> bool {
+    matches!(description.sites[site].kind.as_str(), "init" | "exit")
+}
+
+/// Joins arranged channels: `timer` first, and within a provider the libraries that took longest. Also returns where
+/// each channel's regions went.
+pub(crate) fn join(channels: Vec<Vec<Region>>) -> (Vec<Region>, Vec<Range<usize>>) {
+    let outermost_ns =
+        |regions: &[Region]| regions.iter().filter(|r| r.parent.is_none()).map(|r| r.wall_ns).sum::<f64>();
+    let mut places = vec![0..0; channels.len()];
+    let mut channels: Vec<_> = channels.into_iter().enumerate().filter(|(_, regions)| !regions.is_empty()).collect();
+    let group = |region: &Region| (region.provider != "timer", region.provider.clone(), region.clock);
+    channels
+        .sort_by(|(_, a), (_, b)| group(&a[0]).cmp(&group(&b[0])).then(outermost_ns(b).total_cmp(&outermost_ns(a))));
+
+    let mut all: Vec<Region> = Vec::new();
+    for (channel, regions) in channels {
+        let first = all.len();
+        all.extend(regions.into_iter().map(|region| Region { parent: region.parent.map(|at| first + at), ..region }));
+        places[channel] = first..all.len();
+    }
+    for regions in all.chunk_by_mut(|a, b| (&a.provider, a.clock) == (&b.provider, b.clock)) {
+        let whole_ns = outermost_ns(regions);
+        for region in regions.iter_mut().filter(|_| whole_ns > 0.0) {
+            region.share = region.wall_ns / whole_ns;
+        }
+    }
+    (all, places)
+}
