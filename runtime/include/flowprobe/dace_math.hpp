@@ -17,7 +17,7 @@
 
 namespace dace {
 
-using fp::bfloat16, fp::complex128, fp::complex64, fp::float16;
+using fp::bfloat16, fp::complex128, fp::complex64, fp::float16, fp::float8_e4m3fn, fp::float8_e5m2;
 using half = float16;
 
 template <class T, unsigned N> using vec = fp::detail::either<N == 1, T, fp::vec<T, int(N)>>;

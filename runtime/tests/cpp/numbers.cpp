@@ -42,6 +42,8 @@ static void halves() {
     CHECK(float16(std::nextafter(middle, 1e9)).bits == bits + 1);
   }
   CHECK(float16(1).bits == 0x3c00 && float16(-2.0).bits == 0xc000 && fp::isnan(float16(NAN)));
+  CHECK(fp::float8_e4m3fn(464) == 448 && fp::isnan(fp::float8_e4m3fn(470)) && fp::float8_e4m3fn(0.002) == 0x1p-9);
+  CHECK(fp::float8_e5m2(1.2) == 1.25 && fp::isinf(fp::float8_e5m2(7e4)) && fp::float8_e5m2(-1).bits == 0xbc);
   CHECK(fp::bfloat16(1.00390625f) == 1 && fp::bfloat16(3) * 2 == 6 && fp::sqrt(float16(4)) == 2);
   CHECK(fp::max(float16(0), 1e-20) == 1e-20 && fp::nextafter(float16(1), float16(2)).bits == 0x3c01);
 }
