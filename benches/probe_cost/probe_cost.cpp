@@ -6,7 +6,7 @@
 #include "flowprobe/measure.hpp"
 #include "flowprobe/measure_control.h"
 
-using namespace flowprobe::measure;
+using namespace fp::measure;
 
 static const SiteInfo sites[] = {{0, "tasklet", "hot", -1, -1, -1, "", 0}};
 static const Library library{"probe_cost", "{}", sites, 1};
@@ -33,28 +33,27 @@ static void keep_least(double& best, double value) { best = value < best ? value
 
 /// The cases take turns, and each keeps its best batch, so that other load on the machine cancels.
 static void compare(int threads) {
-  double reads = 1e9, hot = 1e9, with_work = 1e9, shared = 1e9, off = 1e9;
+  double reads = 1e9, hot = 1e9, with_work = 1e9, off = 1e9;
   for (int round = 0; round < 200; ++round) {
     flowprobe_enable(nullptr, 1);
     keep_least(reads, batch(threads, [] { keep(ticks()), keep(ticks()); }));
-    keep_least(hot, batch(threads, [] { HotTimer probe{timer, 0}; }));
+    keep_least(hot, batch(threads, [] { Timer probe{timer, 0}; }));
     keep_least(with_work, batch(threads, [] {
-                 HotTimer probe{timer, 0};
+                 Timer probe{timer, 0};
                  if (probe) probe.work(24, 16, 2);
                }));
-    keep_least(shared, batch(threads, [] { Timer probe{timer, 0}; }));
     flowprobe_enable(nullptr, 0);
     keep_least(off, batch(threads, [] {
-                 HotTimer probe{timer, 0};
+                 Timer probe{timer, 0};
                  keep(0);
                }));
   }
-  printf("%7d %9.1f %6.1f (%.2fx) %7.1f (%.2fx) %7.1f (%.2fx) %8.2f\n", threads, reads, hot, hot / reads, with_work,
-         with_work / reads, shared, shared / reads, off);
+  printf("%7d %9.1f %6.1f (%.2fx) %7.1f (%.2fx) %8.2f\n", threads, reads, hot, hot / reads, with_work,
+         with_work / reads, off);
 }
 
 extern "C" __attribute__((visibility("default"))) int main() {
-  printf("nanoseconds for each region\nthreads two reads  inside a map       with work   outside maps      off\n");
+  printf("nanoseconds for each region\nthreads two reads         timer       with work      off\n");
   compare(1);
   compare(2);
   flowprobe_reset(nullptr);

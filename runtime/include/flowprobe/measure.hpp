@@ -4,8 +4,7 @@
 #pragma once
 
 #pragma GCC visibility push(default)
-namespace flowprobe {
-namespace measure {
+namespace fp::measure {
 
 using u32 = __UINT32_TYPE__;
 using u64 = __UINT64_TYPE__;
@@ -121,36 +120,34 @@ u64 process_time_ns() noexcept;
 u64 number_setting(const char* variable, u64 otherwise) noexcept;
 void warn_once(const char* message) noexcept;
 
-}  // namespace measure
-}  // namespace flowprobe
+}  // namespace fp::measure
 #pragma GCC visibility pop
 
 #pragma GCC visibility push(hidden)
-namespace flowprobe {
-namespace measure {
+namespace fp::measure {
 
-#define FLOWPROBE_MEASURE_INLINE inline __attribute__((always_inline))
+#define FP_MEASURE_INLINE inline __attribute__((always_inline))
 
 /// Figures are read by the flushing thread while they grow. These compile to plain moves.
 template <class T>
-FLOWPROBE_MEASURE_INLINE T peek(const T& place) noexcept {
+FP_MEASURE_INLINE T peek(const T& place) noexcept {
   T value;
   __atomic_load(const_cast<T*>(&place), &value, __ATOMIC_RELAXED);
   return value;
 }
 
 template <class T>
-FLOWPROBE_MEASURE_INLINE void put(T& place, T value) noexcept {
+FP_MEASURE_INLINE void put(T& place, T value) noexcept {
   __atomic_store(&place, &value, __ATOMIC_RELAXED);
 }
 
 template <class T>
-FLOWPROBE_MEASURE_INLINE void add(T& place, T amount) noexcept {
+FP_MEASURE_INLINE void add(T& place, T amount) noexcept {
   put(place, peek(place) + amount);
 }
 
 /// The cycle counter. Where there is none, every cell has a detour and this is not used.
-FLOWPROBE_MEASURE_INLINE u64 ticks() noexcept {
+FP_MEASURE_INLINE u64 ticks() noexcept {
 #if defined(__x86_64__)
   u64 low, high;
   __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high) : : "memory");
@@ -165,12 +162,12 @@ FLOWPROBE_MEASURE_INLINE u64 ticks() noexcept {
 }
 
 /// 0 when the channel is switched off.
-FLOWPROBE_MEASURE_INLINE u32 first_cell(const Channel& channel) noexcept {
+FP_MEASURE_INLINE u32 first_cell(const Channel& channel) noexcept {
   return peek(__atomic_load_n(&channel.gate, __ATOMIC_ACQUIRE)->first_cell);
 }
 
 /// Counts one execution of `ns`, which must be below 2^48. There are eight buckets to an octave.
-FLOWPROBE_MEASURE_INLINE void record(Cell& cell, u64 ns) noexcept {
+FP_MEASURE_INLINE void record(Cell& cell, u64 ns) noexcept {
   const u64 shift = 60 - __builtin_clzll(ns | 8);
   add(cell.histogram[peek(cell.latest_bucket)], u64{1});
   put(cell.latest_bucket, 8 * shift + (ns >> shift));
@@ -179,19 +176,21 @@ FLOWPROBE_MEASURE_INLINE void record(Cell& cell, u64 ns) noexcept {
   if (__builtin_expect(ns > peek(cell.max_ns), 0)) put(cell.max_ns, ns);
 }
 
-FLOWPROBE_MEASURE_INLINE void record_span(const Span& span, u64 ns) noexcept {
+FP_MEASURE_INLINE void record_span(const Span& span, u64 ns) noexcept {
   record(*span.cell, ns);
   add(span.cell->self_ns, ns - (this_thread.nested_ns - span.nested_ns));
   this_thread.nested_ns = span.nested_ns + ns;
 }
 
-FLOWPROBE_MEASURE_INLINE void add_work(Cell& cell, double bytes, double distinct_bytes, double flops) noexcept {
+FP_MEASURE_INLINE void add_work(Cell& cell, double bytes, double distinct_bytes, double flops) noexcept {
   add(cell.work.bytes, bytes);
   add(cell.work.distinct_bytes, distinct_bytes);
   add(cell.work.flops, flops);
 }
 
-FLOWPROBE_MEASURE_INLINE void open_timer(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
+// These two are compiled once for each library, so that thousands of sites stay quick to compile.
+// The calls cost nothing that can be measured: they overlap with the reads of the clock.
+__attribute__((noinline)) inline void open_timer(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
   const u64 index = u64{first} + slot;
   Cell* cell = __builtin_expect(index < this_thread.size, 1) ? this_thread.cells[index] : nullptr;
   if (__builtin_expect(!cell || peek(cell->detour), 0)) return open_timer_slowly(span, channel, slot);
@@ -200,38 +199,28 @@ FLOWPROBE_MEASURE_INLINE void open_timer(Span& span, Channel& channel, u32 slot,
   span.start = ticks();
 }
 
-FLOWPROBE_MEASURE_INLINE void close_timer(const Span& span) noexcept {
+__attribute__((noinline)) inline void close_timer(const Span& span) noexcept {
   const u64 end = ticks(), elapsed = end - span.start;
   if (__builtin_expect(elapsed >> 32 | peek(span.cell->detour), 0)) return close_timer_slowly(span, end);
   record_span(span, (elapsed * span.cell->ns_per_tick + (1 << 23)) >> 24);
 }
 
-// One copy for each library, so that a graph with thousands of sites stays quick to compile.
-__attribute__((noinline)) inline void open_timer_shared(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
-  open_timer(span, channel, slot, first);
-}
-
-__attribute__((noinline)) inline void close_timer_shared(const Span& span) noexcept { close_timer(span); }
-
-/// Times its own scope on the host's clock. `Hot` puts the whole probe in line, for inner loops.
-template <bool Hot>
-class BasicTimer {
+/// Times its own scope on the host's clock.
+class Timer {
  public:
-  FLOWPROBE_MEASURE_INLINE BasicTimer(Channel& channel, u32 slot) noexcept {
+  FP_MEASURE_INLINE Timer(Channel& channel, u32 slot) noexcept {
     span_.cell = nullptr;
-    if (const u32 first = first_cell(channel)) {
-      Hot ? open_timer(span_, channel, slot, first) : open_timer_shared(span_, channel, slot, first);
-    }
+    if (const u32 first = first_cell(channel)) open_timer(span_, channel, slot, first);
   }
-  FLOWPROBE_MEASURE_INLINE ~BasicTimer() {
-    if (span_.cell) Hot ? close_timer(span_) : close_timer_shared(span_);
+  FP_MEASURE_INLINE ~Timer() {
+    if (span_.cell) close_timer(span_);
   }
-  BasicTimer(const BasicTimer&) = delete;
-  BasicTimer& operator=(const BasicTimer&) = delete;
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
 
   /// Whether this execution is measured. `work` may be called only if it is.
-  FLOWPROBE_MEASURE_INLINE explicit operator bool() const noexcept { return span_.cell; }
-  FLOWPROBE_MEASURE_INLINE void work(double bytes, double distinct_bytes, double flops) noexcept {
+  FP_MEASURE_INLINE explicit operator bool() const noexcept { return span_.cell; }
+  FP_MEASURE_INLINE void work(double bytes, double distinct_bytes, double flops) noexcept {
     add_work(*span_.cell, bytes, distinct_bytes, flops);
   }
   /// The size of the messages of the MPI call that is being timed.
@@ -247,16 +236,13 @@ class BasicTimer {
   Span span_;
 };
 
-using Timer = BasicTimer<false>;
-using HotTimer = BasicTimer<true>;
-
 /// Measures its own scope with whatever the runtime has for the channel's provider. A provider
 /// that the runtime doesn't know gets times on the host's clock.
 class Meter {
  public:
-  FLOWPROBE_MEASURE_INLINE Meter(Channel& channel, u32 slot, const Subject* subject = nullptr) noexcept
+  FP_MEASURE_INLINE Meter(Channel& channel, u32 slot, const Subject* subject = nullptr) noexcept
       : cell_(first_cell(channel) ? open_meter(channel, slot, subject) : nullptr) {}
-  FLOWPROBE_MEASURE_INLINE ~Meter() {
+  FP_MEASURE_INLINE ~Meter() {
     if (cell_) close_meter(*cell_);
   }
   Meter(const Meter&) = delete;
@@ -294,6 +280,5 @@ class TeamMeter {
   bool is_on_;
 };
 
-}  // namespace measure
-}  // namespace flowprobe
+}  // namespace fp::measure
 #pragma GCC visibility pop

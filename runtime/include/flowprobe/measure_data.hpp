@@ -4,8 +4,7 @@
 #include "measure.hpp"
 
 #pragma GCC visibility push(default)
-namespace flowprobe {
-namespace measure {
+namespace fp::measure {
 
 /// A container at one access node. `layout` holds the shape and then the strides.
 struct Capture {
@@ -27,13 +26,11 @@ void restore_data(Channel& channel, const Capture& capture) noexcept;
 void save_number(Channel& channel, const char* name, const char* state, long double value, int digits) noexcept;
 bool restore_number(Channel& channel, const char* name, const char* state, long double& value) noexcept;
 
-}  // namespace measure
-}  // namespace flowprobe
+}  // namespace fp::measure
 #pragma GCC visibility pop
 
 #pragma GCC visibility push(hidden)
-namespace flowprobe {
-namespace measure {
+namespace fp::measure {
 
 template <class T>
 void save_symbol(Channel& channel, const char* name, const char* state, T value) noexcept {
@@ -47,6 +44,5 @@ void restore_symbol(Channel& channel, const char* name, const char* state, T& sy
   if (restore_number(channel, name, state, value)) symbol = static_cast<T>(value);
 }
 
-}  // namespace measure
-}  // namespace flowprobe
+}  // namespace fp::measure
 #pragma GCC visibility pop

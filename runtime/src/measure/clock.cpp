@@ -7,7 +7,7 @@
 #include <cpuid.h>
 #endif
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 u64 system_ns(clockid_t which) {
   timespec now;
@@ -67,6 +67,6 @@ u64 Clock::to_ns(u64 reading) const {
   return reading < origin ? 0 : static_cast<u64>(static_cast<unsigned __int128>(reading - origin) * ns_per_tick >> 24);
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-flowprobe::measure::u64 flowprobe::measure::process_time_ns() noexcept { return detail::process_clock().now(); }
+fp::measure::u64 fp::measure::process_time_ns() noexcept { return detail::process_clock().now(); }

@@ -2,7 +2,7 @@
 #include "flowprobe/measure_control.h"
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 static vector<Module*> modules_named(const char* library) {
   vector<Module*> found;
@@ -108,9 +108,9 @@ static void collect_figures(const Source& source, vector<flowprobe_figures>& fou
   }
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-using namespace flowprobe::measure::detail;
+using namespace fp::measure::detail;
 
 void flowprobe_enable(const char* library, int on) {
   Lock lock(registry_mutex);

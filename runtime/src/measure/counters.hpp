@@ -3,7 +3,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 class CountingInstrument : public Instrument {
  protected:
@@ -21,4 +21,4 @@ class CountingInstrument : public Instrument {
   }
 };
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

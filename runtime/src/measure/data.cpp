@@ -4,7 +4,7 @@
 #include "flowprobe/measure_data.hpp"
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 /// How often each place has been saved or restored.
 class Versions {
@@ -88,9 +88,9 @@ static void warn_not_restored(const CaptureFile& file, const char* name, const s
 
 static string unreadable() { return format("cannot be read (%s)", strerror(errno)); }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-namespace flowprobe::measure {
+namespace fp::measure {
 using namespace detail;
 
 void start_captures(Channel& channel) noexcept {
@@ -160,4 +160,4 @@ bool restore_number(Channel& channel, const char* name, const char* state, long 
   return true;
 }
 
-}  // namespace flowprobe::measure
+}  // namespace fp::measure

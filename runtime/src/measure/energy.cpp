@@ -1,7 +1,7 @@
 // The `energy` provider: RAPL zones through sysfs, and whole GPUs through NVML.
 #include "counters.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 class Energy final : public CountingInstrument {
  public:
@@ -117,4 +117,4 @@ class Energy final : public CountingInstrument {
 
 Instrument* make_energy() { return new Energy; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -3,7 +3,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 string unique_stem() {
   static u64 made = 0;
@@ -162,9 +162,9 @@ bool flush_all(bool complete) {
   return written;
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-namespace flowprobe::measure {
+namespace fp::measure {
 using namespace detail;
 
 /// When hundreds of libraries are closed in a row, most leave the writing to a later flush.
@@ -182,4 +182,4 @@ void finish(Channel& channel) noexcept {
 
 void flush_before_abort() noexcept { flush_all(false); }
 
-}  // namespace flowprobe::measure
+}  // namespace fp::measure

@@ -4,7 +4,7 @@
 // an outermost map is a kernel, and everything else is a region.
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 class Kokkos final : public Instrument {
  public:
@@ -177,4 +177,4 @@ class Kokkos final : public Instrument {
 
 Instrument* make_kokkos() { return new Kokkos; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

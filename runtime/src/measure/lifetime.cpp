@@ -4,7 +4,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 static bool is_watching = false, has_background_thread = false, is_exiting = false;
 static sem_t termination;
@@ -140,4 +140,4 @@ __attribute__((destructor)) static void flush_at_exit() {
   flush_all(true);
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -6,7 +6,7 @@
 
 #include "counters.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 /// What the CPU, NVIDIA and AMD markers have in common.
 class LikwidMarkers : public CountingInstrument {
@@ -285,4 +285,4 @@ class LikwidGpu final : public LikwidMarkers {
 Instrument* make_likwid() { return new LikwidCpu; }
 Instrument* make_likwid_gpu() { return new LikwidGpu; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

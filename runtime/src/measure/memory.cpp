@@ -1,7 +1,7 @@
 // The `memory` provider: what each container allocates, and what was live at the high-water mark.
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 constexpr u32 space_count = 3;
 
@@ -140,4 +140,4 @@ class Memory final : public Instrument {
 
 Instrument* make_memory() { return new Memory; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -1,7 +1,7 @@
 // The `papi` provider. A thread can run only one event set, so it stays running and regions subtract readings.
 #include "counters.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 class Papi final : public CountingInstrument {
  public:
@@ -106,4 +106,4 @@ class Papi final : public CountingInstrument {
 
 Instrument* make_papi() { return new Papi; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -3,7 +3,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 /// SplitMix64.
 static u64 next_random(u64& state) {
@@ -134,9 +134,9 @@ ProbeCost::ProbeCost() : cost_ns(1e9), bias_ns(0) {
   this_thread.nested_ns = nested_ns;
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-namespace flowprobe::measure {
+namespace fp::measure {
 using namespace detail;
 
 void prepare(Channel& channel) noexcept {
@@ -234,4 +234,4 @@ void record_interval(Channel& channel, u32 slot, u32 epoch, u64 start_ns, u64 ns
   trace(*row, start_ns, ns, track);
 }
 
-}  // namespace flowprobe::measure
+}  // namespace fp::measure

@@ -1,12 +1,12 @@
 // Takes in libraries, channels and threads when their first probe runs.
 #include "state.hpp"
 
-namespace flowprobe::measure {
+namespace fp::measure {
 const Gate unattached{~u32{0}};
 __thread ThreadTable this_thread;
-}  // namespace flowprobe::measure
+}  // namespace fp::measure
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 pthread_mutex_t startup_mutex = PTHREAD_MUTEX_INITIALIZER;
 pthread_mutex_t files_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -198,4 +198,4 @@ Row* row_of(Source& source, u32 slot) {
   return static_cast<Row*>(cell);
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -4,7 +4,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 /// A number as JSON, whatever the locale's decimal point is.
 static string json_number(double value) {
@@ -156,4 +156,4 @@ string report_json(const string& modules, bool complete, const char* label, cons
   return json + "\"modules\":[" + modules + "]}\n";
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

@@ -3,7 +3,7 @@
 
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 static void warn_about_value(const char* name, const char* expected) {
   warn(name, format("ignoring %s=%s: expected %s", name, variable(name).c_str(), expected));
@@ -101,9 +101,9 @@ Sampling Settings::sampling(const string& provider, bool by_default) const {
   return rate < 1 ? Sampling{1, rate} : Sampling{static_cast<u64>(rate), 1};
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
 
-namespace flowprobe::measure {
+namespace fp::measure {
 
 u64 number_setting(const char* name, u64 otherwise) noexcept {
   const std::string text = detail::variable(name);
@@ -116,4 +116,4 @@ u64 number_setting(const char* name, u64 otherwise) noexcept {
 bool separates_waiting() noexcept { return detail::settings().separates_waiting; }
 void warn_once(const char* message) noexcept { detail::warn(message, message); }
 
-}  // namespace flowprobe::measure
+}  // namespace fp::measure

@@ -7,7 +7,7 @@
 #include "flowprobe/measure_tool.h"
 #include "support.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 extern pthread_mutex_t startup_mutex;   // starting meters
 extern pthread_mutex_t files_mutex;     // everything in a `Sink`, and emptying timelines
@@ -252,4 +252,4 @@ Instrument* make_memory();
 Instrument* make_papi();
 Instrument* make_tool();
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

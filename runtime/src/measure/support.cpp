@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 string format(const char* pattern, ...) {
   va_list arguments;
@@ -168,4 +168,4 @@ void* keep_library_of(void (*function)()) {
   return library ? library : dlopen(nullptr, RTLD_LAZY);  // the function is in the program itself
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

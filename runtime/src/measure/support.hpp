@@ -16,7 +16,7 @@
 
 #include "flowprobe/measure.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 using std::string;
 using std::vector;
@@ -71,4 +71,4 @@ bool bind(void* library, const string& name, Function*& function) {
   return function;
 }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail

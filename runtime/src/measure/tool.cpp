@@ -1,7 +1,7 @@
 // The `tool` provider: calls the tools of FLOWPROBE_TOOLS through flowprobe/measure_tool.h.
 #include "state.hpp"
 
-namespace flowprobe::measure::detail {
+namespace fp::measure::detail {
 
 class Tools final : public Instrument {
  public:
@@ -69,4 +69,4 @@ class Tools final : public Instrument {
 
 Instrument* make_tool() { return new Tools; }
 
-}  // namespace flowprobe::measure::detail
+}  // namespace fp::measure::detail
