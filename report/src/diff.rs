@@ -5,7 +5,7 @@ use crate::matching;
 use crate::region::Region;
 
 /// Two runs of one build differ by about this much even on a quiet machine, and a histogram is no finer.
-const LEAST_NOISE: f64 = 0.08;
+const LEAST_NOISE: f64 = 0.1;
 
 /// With fewer executions than this there is no spread to judge by...
 const ENOUGH_SAMPLES: f64 = 5.0;
