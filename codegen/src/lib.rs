@@ -1,1 +1,29 @@
+//! Lowers a checked graph to a statement tree, runs passes over the tree, and prints it as C++, CUDA or HIP.
+//!
+//! Generation is a graph and options in, text out. It does no I/O and never looks at what is installed, so the same
+//! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
 
+mod api;
+#[allow(dead_code)]
+mod instrument;
+#[allow(dead_code)]
+pub mod names;
+mod print;
+mod provider;
+mod site;
+pub mod tree;
+
+pub use api::*;
+use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
+pub use print::{Shown, type_name};
+pub use provider::*;
+pub use site::*;
+
+/// Generates the library for `graph`, measured by those of `providers` that its marks or the options select.
+pub fn generate(
+    _graph: &Checked,
+    _options: &Options,
+    _providers: &mut [Box<dyn Provider>],
+) -> Result<Generated, Diagnostics> {
+    Err(Diagnostic::new("lowering is not supported").into())
+}

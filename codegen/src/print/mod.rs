@@ -1,0 +1,5 @@
+//! Prints the statement tree.
+
+mod expression;
+
+pub use expression::{Shown, type_name};

@@ -1,0 +1,127 @@
+//! A place in the generated code that providers may measure, in the graph's own terms.
+
+use flowprobe_ir::{Meta, Name, SourcePosition, Type};
+
+use crate::tree::{Ex, Window};
+
+/// What a site stands for. These are the kinds that a selection names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SiteKind {
+    Sdfg,
+    /// A loop, a conditional, a branch or a plain region.
+    Region,
+    State,
+    /// A map or a consume scope.
+    Map,
+    /// A nested graph's node or a library node.
+    Node,
+    Copy,
+    /// The allocations, or the deallocations, at one place.
+    Alloc,
+    /// Init or exit.
+    Init,
+    Tasklet,
+    Access,
+}
+
+/// An element's ids in the original file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Element {
+    /// The `cfg_list_id` of the region that holds the block, or of the graph or branch itself.
+    pub region: u32,
+    pub block: Option<u32>,
+    pub node: Option<u32>,
+    pub edge: Option<u32>,
+}
+
+/// Who executes a statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Context {
+    /// The calling thread.
+    #[default]
+    Host,
+    /// Any thread of a parallel host region.
+    Parallel,
+    Device,
+}
+
+/// Memory that a site works on.
+#[derive(Clone, Debug)]
+pub struct SiteData {
+    pub name: Name,
+    pub window: Window,
+}
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub kind: SiteKind,
+    /// DaCe's name for the range: `state_LABEL`, `scope_LABEL`, `copy_SRC_to_DST`, `dealloc_NAME`, a node's label.
+    pub name: String,
+    /// The element's own label.
+    pub label: Name,
+    /// The name of the innermost graph around it.
+    pub graph: Name,
+    pub element: Element,
+    pub source: Option<SourcePosition>,
+    /// The marks in the graph. A copy has its state's; allocations, init and exit have their graph's.
+    pub marks: Vec<Name>,
+    pub context: Context,
+    /// Whether any map is around it.
+    pub in_map: bool,
+    /// Whether this is the part of a parallel map that each thread runs. It lies inside the map's own site.
+    pub per_thread: bool,
+    /// Whether an `Alloc` site frees, or an `Init` site is the exit.
+    pub ending: bool,
+    /// The GPU stream on which its work is queued.
+    pub stream: Option<Ex>,
+    /// A copy's source and destination; the containers that are allocated or freed; an access node's container.
+    pub data: Vec<SiteData>,
+    /// The containers that a map or a node writes.
+    pub writes: Vec<Name>,
+    /// For a state with DaCe's `symbol_instrument`: that mark, and the symbols defined there as assignable values.
+    pub symbol_mark: Option<Name>,
+    pub symbols: Vec<(Name, Type, Ex)>,
+    /// When a data or symbol mark applies.
+    pub condition: Option<Ex>,
+}
+
+macro_rules! expressions {
+    ($name:ident, $iter:ident $(, $mutable:tt)?) => {
+        /// Calls `visit` on every expression that the site offers.
+        pub(crate) fn $name<'a>(&'a $($mutable)? self, visit: &mut dyn FnMut(&'a $($mutable)? Ex)) {
+            self.stream.$iter().chain(self.condition.$iter()).for_each(&mut *visit);
+            self.symbols.$iter().for_each(|(_, _, value)| visit(value));
+            for SiteData { window: Window { pointer, extents, strides, .. }, .. } in self.data.$iter() {
+                std::iter::once(pointer).chain(extents.$iter()).chain(strides.$iter()).for_each(&mut *visit);
+            }
+        }
+    };
+}
+
+impl Site {
+    /// A site on the host, outside any map, that offers nothing but its identity.
+    pub fn new(kind: SiteKind, name: String, meta: &Meta, graph: Name, element: Element) -> Site {
+        Site {
+            kind,
+            name,
+            label: meta.label.clone(),
+            graph,
+            element,
+            source: meta.source.clone(),
+            marks: meta.marks.clone(),
+            context: Context::Host,
+            in_map: false,
+            per_thread: false,
+            ending: false,
+            stream: None,
+            data: Vec::new(),
+            writes: Vec::new(),
+            symbol_mark: None,
+            symbols: Vec::new(),
+            condition: None,
+        }
+    }
+
+    expressions!(for_each_expression, iter);
+    expressions!(for_each_expression_mut, iter_mut, mut);
+}

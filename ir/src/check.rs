@@ -1,0 +1,238 @@
+//! Validation. Later stages take only a [`Checked`] graph, and trust what is established here.
+
+use crate::dialect::{self, Passing};
+use crate::{
+    Binding, BlockKind, Data, DataKind, Diagnostic, Diagnostics, Dialect, End, Expr, Flow, Layout, Lifetime, NodeId,
+    NodeKind, Region, Result, Schedule, Sdfg, State, Storage, Subset, Within, refuse,
+};
+
+/// A graph whose references resolve, whose states have their [`Layout`], and whose dialect is settled.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    sdfg: Sdfg,
+    dialect: Dialect,
+}
+
+impl Checked {
+    pub fn sdfg(&self) -> &Sdfg {
+        &self.sdfg
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+}
+
+/// Validates a graph, and reports all the independent problems. `dialect` overrides what the reader detected.
+pub fn check(mut sdfg: Sdfg, dialect: Option<Dialect>) -> Result<Checked, Diagnostics> {
+    let mut problems = Problems::default();
+    problems.within(sdfg.describe(), |problems| lay_out(&mut sdfg.body, problems));
+    let dialect = dialect.or(sdfg.dialect);
+    if problems.0.is_empty() {
+        check_sdfg(&sdfg, &mut problems);
+    }
+    if dialect.is_none() && problems.0.is_empty() {
+        problems.note(check_unambiguous(&sdfg));
+    }
+    if !problems.0.is_empty() {
+        return Err(Diagnostics(problems.0));
+    }
+    Ok(Checked { sdfg, dialect: dialect.unwrap_or(Dialect::V2) })
+}
+
+#[derive(Default)]
+struct Problems(Vec<Diagnostic>);
+
+impl Problems {
+    fn note(&mut self, result: Result<()>) {
+        self.0.extend(result.err());
+    }
+
+    /// Runs `check`, and places what it finds in `element`.
+    fn within(&mut self, element: String, check: impl FnOnce(&mut Self)) {
+        let before = self.0.len();
+        check(self);
+        self.0[before..].iter_mut().for_each(|problem| problem.at.push(element.clone()));
+    }
+}
+
+fn lay_out(region: &mut Region, problems: &mut Problems) {
+    for (_, block) in region.graph.nodes_mut() {
+        problems.within(block.describe(), |problems| match &mut block.kind {
+            BlockKind::State(state) => lay_out_state(state, problems),
+            BlockKind::Region(region) => lay_out(region, problems),
+            BlockKind::Loop(repeat) => lay_out(&mut repeat.body, problems),
+            BlockKind::Conditional(branches) => {
+                branches.iter_mut().for_each(|branch| lay_out(&mut branch.body, problems))
+            }
+            _ => {}
+        });
+    }
+}
+
+fn lay_out_state(state: &mut State, problems: &mut Problems) {
+    problems.note(Layout::of(state).map(|layout| state.layout = layout));
+    for (_, node) in state.graph.nodes_mut() {
+        if let NodeKind::Nested(nested) = &mut node.kind {
+            problems.within(nested.sdfg.describe(), |problems| lay_out(&mut nested.sdfg.body, problems));
+        }
+    }
+}
+
+fn check_unambiguous(root: &Sdfg) -> Result<()> {
+    let mut found = None;
+    root.for_each_sdfg(&mut |sdfg| {
+        dialect::for_each_connector(sdfg, &mut |state, edge, passing| {
+            if passing == Passing::Ambiguous && found.is_none() {
+                found = Some((state.describe_edge(edge), sdfg.describe()));
+            }
+        });
+    });
+    found.map_or(Ok(()), |(edge, sdfg)| {
+        Err(Diagnostic::new(
+            "DaCe 1 and 2 pass this array to a nested graph differently, and the file does not say which wrote it",
+        )
+        .help("give `--dialect v1` or `--dialect v2`")
+        .within(edge)
+        .within(sdfg))
+    })
+}
+
+fn check_sdfg(sdfg: &Sdfg, problems: &mut Problems) {
+    problems.within(sdfg.describe(), |problems| {
+        for (name, data) in &sdfg.data {
+            problems.note(check_data(data).within(|| format!("container {name:?}")));
+        }
+        check_region(sdfg, &sdfg.body, false, problems);
+    });
+}
+
+fn check_data(data: &Data) -> Result<()> {
+    let rank = data.shape.len();
+    if data.strides.len() != rank || data.offset.len() != rank {
+        refuse!("it has {rank} dimensions, {} strides and {} offsets", data.strides.len(), data.offset.len();
+            help: "give one stride and one offset for each dimension");
+    }
+    if let Storage::Other(name) = &data.storage {
+        refuse!("the storage `{name}` is not supported"; help: "use CPU or GPU storage");
+    }
+    if let Lifetime::Other(name) = &data.lifetime {
+        refuse!("the lifetime `{name}` is not known"; help: "use Scope, State, SDFG, Global, Persistent or External");
+    }
+    match &data.kind {
+        DataKind::Structure(members) => members.iter().try_for_each(|(_, member)| check_data(member)),
+        DataKind::Containers(element) => check_data(element),
+        _ => Ok(()),
+    }
+}
+
+fn check_region(sdfg: &Sdfg, region: &Region, in_loop: bool, problems: &mut Problems) {
+    if !region.graph.is_empty() && region.entry().is_none() {
+        problems.0.push(Diagnostic::new("it is not clear which block runs first").help("set the region's start block"));
+    }
+    for (_, block) in region.graph.nodes() {
+        problems.within(block.describe(), |problems| match &block.kind {
+            BlockKind::State(state) => check_state(sdfg, state, problems),
+            BlockKind::Break | BlockKind::Continue if !in_loop => {
+                problems.0.push(Diagnostic::new("it is not inside a loop").help("use a return block, or remove it"));
+            }
+            kind => {
+                let in_loop = in_loop || matches!(kind, BlockKind::Loop(_));
+                block.regions().into_iter().for_each(|inner| check_region(sdfg, inner, in_loop, problems));
+            }
+        });
+    }
+}
+
+fn check_state(sdfg: &Sdfg, state: &State, problems: &mut Problems) {
+    for (id, node) in state.graph.nodes() {
+        problems.note(check_node(sdfg, state, id).within(|| node.describe()));
+        if let NodeKind::Nested(nested) = &node.kind {
+            check_sdfg(&nested.sdfg, problems);
+        }
+    }
+    for edge in state.graph.edges() {
+        problems.note(check_edge(sdfg, state, edge).within(|| state.describe_edge(edge)));
+    }
+}
+
+fn find<'g>(sdfg: &'g Sdfg, name: &str) -> Result<&'g Data> {
+    sdfg.find_data(name).ok_or_else(|| {
+        Diagnostic::new(format!("there is no container `{name}`")).help("add it to the graph, or correct the name")
+    })
+}
+
+fn check_node(sdfg: &Sdfg, state: &State, id: NodeId) -> Result<()> {
+    match &state.graph[id].kind {
+        NodeKind::Access(access) => {
+            let data = find(sdfg, &access.data)?;
+            let set = state.graph.incoming(id).iter().any(|edge| edge.dst_connector.as_deref() == Some("set"));
+            if set && data.binding != Binding::Reference {
+                refuse!("`{}` is set, but is not a reference", access.data; help: "declare it with `add_reference`");
+            }
+        }
+        NodeKind::Map(map) => {
+            if map.params.len() != map.ranges.len() || map.params.is_empty() {
+                refuse!("it has {} parameters and {} ranges", map.params.len(), map.ranges.len();
+                    help: "give it one range for each parameter");
+            }
+            if map.ranges.iter().any(|range| range.step == Expr::Int(0)) {
+                refuse!("a range has a step of zero"; help: "use a positive step");
+            }
+            if let Schedule::Other(name) = &map.schedule {
+                refuse!("the schedule `{name}` is not supported";
+                    help: "use Sequential, CPU_Multicore, MPI, GPU_Device or GPU_ThreadBlock");
+            }
+        }
+        NodeKind::Nested(nested) => {
+            let inputs = state.graph.incoming(id).into_iter().map(|edge| (edge.weight, &edge.weight.dst_connector));
+            let outputs = state.graph.outgoing(id).into_iter().map(|edge| (edge.weight, &edge.weight.src_connector));
+            for (_, connector) in inputs.chain(outputs).filter(|(edge, _)| edge.memlet.is_some()) {
+                if let Some(name) = connector.as_ref().filter(|name| !nested.sdfg.data.contains_key(*name)) {
+                    refuse!("the connector `{name}` is not a container of the nested graph"; help: "rename one of them");
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn check_edge(sdfg: &Sdfg, state: &State, edge: Flow<'_>) -> Result<()> {
+    let Some(memlet) = &edge.memlet else { return Ok(()) };
+    find(sdfg, &memlet.data)?;
+    if !state.layout.is_innermost(edge.id) {
+        return Ok(());
+    }
+    for end in [End::Source, End::Destination] {
+        let (node, connector) = state.endpoint(edge, end);
+        if let Some((name, Some(subset))) = state.side(edge, end) {
+            // A member may also be chosen by a connector of the structure's access node.
+            let data = find(sdfg, name)?;
+            if !connector.is_some_and(|member| data.member(member).is_some()) {
+                check_rank(name, data, subset)?;
+            }
+        }
+        let passes_on = matches!(
+            (&state.graph[node].kind, end),
+            (NodeKind::Map(_) | NodeKind::Consume(_), End::Source) | (NodeKind::Exit(_), End::Destination)
+        );
+        if let Some(connector) = connector.filter(|_| passes_on) {
+            refuse!("the connector `{connector}` has no edge on the outside of its scope";
+                help: "continue the memlet to an access node");
+        }
+    }
+    Ok(())
+}
+
+fn check_rank(name: &str, data: &Data, subset: &Subset) -> Result<()> {
+    let one_element = subset.is_single() && data.shape.iter().all(|size| *size == Expr::Int(1));
+    if subset.len() != data.shape.len()
+        && !one_element
+        && !matches!(data.kind, DataKind::Structure(_) | DataKind::Stream)
+    {
+        refuse!("subset `{subset}` has {} dimensions, but `{name}` has {}", subset.len(), data.shape.len();
+            help: "index `{name}` with one range for each of its dimensions");
+    }
+    Ok(())
+}

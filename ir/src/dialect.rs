@@ -1,0 +1,102 @@
+//! Tells DaCe's two conventions for nested graphs apart. A file's `dace_version` is often missing or wrong,
+//! so its content counts first.
+
+use crate::{Data, DataKind, Dialect, Expr, Flow, Nested, NodeKind, Poly, Sdfg, State, Subset};
+
+/// What the reader saw of a file's spelling.
+#[derive(Debug, Default)]
+pub(crate) struct Evidence {
+    pub version: Option<String>,
+    pub old_region_flag: bool,
+    dollar_symbols: bool,
+    bare_symbols: bool,
+}
+
+impl Evidence {
+    pub fn note_symbolic(&mut self, text: &str, expr: &Expr) {
+        if self.dollar_symbols || text.contains('$') {
+            self.dollar_symbols = true;
+        } else if !self.bare_symbols {
+            self.bare_symbols = expr.mentions(|_| true);
+        }
+    }
+
+    /// The previews of 2.0 already write `$N`, but still pass windows.
+    fn stated(&self) -> Option<Dialect> {
+        let version = self.version.as_deref()?;
+        let major: u32 = version.split('.').next()?.parse().ok()?;
+        Some(if major < 2 || version.starts_with("2.0.0a") { Dialect::V1 } else { Dialect::V2 })
+    }
+}
+
+/// What one connector of a nested graph says about the convention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// The memlet starts at the array's first element, so both conventions agree.
+    Either,
+    /// The inner container has another rank than the outer one, or is a scalar: it can only be a window.
+    Window,
+    /// The inner container has the outer one's rank but not its shape, which suggests a window.
+    Resized,
+    /// The inner container looks like the outer one, and the convention decides.
+    Ambiguous,
+}
+
+/// Classifies the connector that passes `subset` of `outer` as `inner`.
+pub fn passing(outer: &Data, subset: Option<&Subset>, inner: &Data, nested: &Nested) -> Passing {
+    let at_origin = |subset: &Subset| {
+        let first = |(range, offset): (&crate::Range, &Expr)| Poly::of(&range.start).plus(&Poly::of(offset));
+        subset.iter().zip(&outer.offset).all(|each| first(each) == Some(Poly::from(0)))
+    };
+    let same = |inner: &Expr, outer: &Expr| {
+        Poly::of(&inner.substitute(&|name| nested.symbols.get(name).cloned())) == Poly::of(outer)
+    };
+    if subset.is_none_or(at_origin) {
+        Passing::Either
+    } else if inner.shape.len() != outer.shape.len() || matches!(inner.kind, DataKind::Scalar | DataKind::Structure(_))
+    {
+        Passing::Window
+    } else if inner.shape.iter().zip(&outer.shape).all(|(inner, outer)| same(inner, outer)) {
+        Passing::Ambiguous
+    } else {
+        Passing::Resized
+    }
+}
+
+/// Calls `visit` for each connector of each graph directly nested in `sdfg`.
+pub(crate) fn for_each_connector(sdfg: &Sdfg, visit: &mut dyn FnMut(&State, Flow<'_>, Passing)) {
+    sdfg.body.for_each_state(&mut |state| {
+        for edge in state.graph.edges() {
+            for (node, connector) in [(edge.dst, &edge.dst_connector), (edge.src, &edge.src_connector)] {
+                if let (NodeKind::Nested(nested), Some(connector), Some(memlet)) =
+                    (&state.graph[node].kind, connector, &edge.memlet)
+                    && let (Some(outer), Some(inner)) = (sdfg.find_data(&memlet.data), nested.sdfg.data.get(connector))
+                {
+                    visit(state, edge, passing(outer, memlet.subset.as_ref(), inner, nested));
+                }
+            }
+        }
+    });
+}
+
+pub(crate) fn detect(root: &Sdfg, evidence: &Evidence) -> Option<Dialect> {
+    let stated = evidence.stated();
+    if evidence.dollar_symbols && stated == Some(Dialect::V2) {
+        return stated;
+    }
+    if evidence.old_region_flag || (evidence.bare_symbols && !evidence.dollar_symbols) {
+        return Some(Dialect::V1);
+    }
+    let mut windows = false;
+    root.for_each_sdfg(&mut |sdfg| {
+        for_each_connector(sdfg, &mut |_, _, passing| windows |= matches!(passing, Passing::Window | Passing::Resized));
+    });
+    let preview = evidence.version.as_deref().is_some_and(|version| version.starts_with("2.0.0a"));
+    if windows {
+        Some(Dialect::V1)
+    } else if evidence.dollar_symbols && !preview {
+        Some(Dialect::V2)
+    } else {
+        stated
+    }
+}

@@ -1,0 +1,246 @@
+//! A compact JSON tree that borrows from the text, bounds its depth, and skips what never affects results.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use crate::{Diagnostic, Result};
+
+/// The deepest nesting of JSON arrays and objects. A nested graph takes six levels, and a region two.
+pub const MAX_JSON_DEPTH: usize = 1000;
+
+/// Attributes that are large or frequent, and that nothing reads.
+fn is_skipped(key: &str) -> bool {
+    matches!(
+        key,
+        "guid" | "hash" | "orig_sdfg" | "transformation_hist" | "src_subset" | "dst_subset" | "volume" | "num_accesses"
+    )
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Json<'t> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// An integer above the range of `Int`.
+    Large(u64),
+    Float(f64),
+    Text(Cow<'t, str>),
+    List(Box<[Json<'t>]>),
+    Object(Box<[(Cow<'t, str>, Json<'t>)]>),
+}
+
+static NULL: Json<'static> = Json::Null;
+
+impl<'t> Json<'t> {
+    pub fn parse(text: &'t str) -> Result<Json<'t>, serde_json::Error> {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        reader.disable_recursion_limit();
+        let mut scratch = Scratch::default();
+        let json = Seed { depth: 0, attributes: false, scratch: &mut scratch }.deserialize(&mut reader)?;
+        reader.end().map(|()| json)
+    }
+
+    /// The member `key`; null if it is absent, or if this is no object.
+    pub fn get(&self, key: &str) -> &Json<'t> {
+        self.members().iter().find(|(name, _)| name == key).map_or(&NULL, |(_, value)| value)
+    }
+
+    /// The first of `keys` that is present.
+    pub fn any(&self, keys: &[&str]) -> &Json<'t> {
+        keys.iter().map(|key| self.get(key)).find(|value| !value.is_null()).unwrap_or(&NULL)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Json::Null)
+    }
+
+    /// The result of `read`, unless this is null.
+    pub fn optional<'j, T>(&'j self, read: impl FnOnce(&'j Self) -> Result<T>) -> Result<Option<T>> {
+        if self.is_null() { Ok(None) } else { read(self).map(Some) }
+    }
+
+    fn members(&self) -> &[(Cow<'t, str>, Json<'t>)] {
+        if let Json::Object(members) = self { members } else { &[] }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Json::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// A number that is not negative, written as a number or as a string.
+    pub fn as_count(&self) -> Option<u32> {
+        match self {
+            Json::Int(value) => u32::try_from(*value).ok(),
+            Json::Text(text) => text.parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// The string `key`, which must be there.
+    pub fn text(&self, key: &str) -> Result<&str> {
+        self.get(key).as_str().ok_or_else(|| malformed(key, "a string"))
+    }
+
+    /// The list `key`; empty if it is absent.
+    pub fn list(&self, key: &str) -> Result<&[Json<'t>]> {
+        match self.get(key) {
+            Json::List(items) => Ok(items),
+            Json::Null => Ok(&[]),
+            _ => Err(malformed(key, "a list")),
+        }
+    }
+
+    /// The members of the object `key`, sorted so that the file's order does not matter; none if it is absent.
+    pub fn entries(&self, key: &str) -> Result<Vec<(&str, &Json<'t>)>> {
+        let object = self.get(key);
+        if !matches!(object, Json::Object(_) | Json::Null) {
+            return Err(malformed(key, "an object"));
+        }
+        let mut entries: Vec<_> = object.members().iter().map(|(name, value)| (name.as_ref(), value)).collect();
+        entries.sort_by_key(|(name, _)| *name);
+        Ok(entries)
+    }
+
+    /// The boolean `key`, or `default` if it is absent.
+    pub fn flag_or(&self, key: &str, default: bool) -> Result<bool> {
+        match self.get(key) {
+            Json::Bool(value) => Ok(*value),
+            Json::Null => Ok(default),
+            _ => Err(malformed(key, "true or false")),
+        }
+    }
+
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.flag_or(key, false)
+    }
+
+    pub fn to_value(&self) -> serde_json::Value {
+        match self {
+            Json::Null => serde_json::Value::Null,
+            Json::Bool(value) => (*value).into(),
+            Json::Int(value) => (*value).into(),
+            Json::Large(value) => (*value).into(),
+            Json::Float(value) => (*value).into(),
+            Json::Text(text) => text.as_ref().into(),
+            Json::List(items) => items.iter().map(Json::to_value).collect(),
+            Json::Object(members) => members.iter().map(|(key, value)| (key.as_ref(), value.to_value())).collect(),
+        }
+    }
+}
+
+pub fn malformed(key: &str, expected: &str) -> Diagnostic {
+    Diagnostic::new(format!("`{key}` is missing or is not {expected}")).help("save the graph again with DaCe")
+}
+
+/// Python writes `Infinity` and `NaN`, which are not JSON. This gives the text with them in quotes, if it has any.
+pub fn with_quoted_specials(text: &str) -> Option<String> {
+    let (mut out, mut copied, mut at, mut quoted) = (String::new(), 0, 0, false);
+    let bytes = text.as_bytes();
+    while at < bytes.len() {
+        match bytes[at] {
+            b'\\' if quoted => at += 1,
+            b'"' => quoted = !quoted,
+            b'I' | b'N' | b'-' if !quoted => {
+                let spellings = [("Infinity", "\"inf\""), ("-Infinity", "\"-inf\""), ("NaN", "\"nan\"")];
+                if let Some((word, text_form)) = spellings.iter().find(|(word, _)| text[at..].starts_with(word)) {
+                    out.extend([&text[copied..at], text_form]);
+                    copied = at + word.len();
+                    at = copied - 1;
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    (copied > 0).then(|| out + &text[copied..])
+}
+
+/// Children are collected here, so that each list is allocated once, at its exact size.
+#[derive(Default)]
+struct Scratch<'t> {
+    items: Vec<Json<'t>>,
+    members: Vec<(Cow<'t, str>, Json<'t>)>,
+}
+
+struct Seed<'s, 't> {
+    depth: usize,
+    /// Whether this is an element's `attributes`, whose keys are DaCe's and not the user's names.
+    attributes: bool,
+    scratch: &'s mut Scratch<'t>,
+}
+
+impl<'t> Seed<'_, 't> {
+    fn child(&mut self, attributes: bool) -> Seed<'_, 't> {
+        Seed { depth: self.depth + 1, attributes, scratch: self.scratch }
+    }
+}
+
+impl<'t> DeserializeSeed<'t> for Seed<'_, 't> {
+    type Value = Json<'t>;
+
+    fn deserialize<D: de::Deserializer<'t>>(self, reader: D) -> Result<Json<'t>, D::Error> {
+        if self.depth > MAX_JSON_DEPTH {
+            return Err(de::Error::custom(format!("it is nested more than {MAX_JSON_DEPTH} levels deep")));
+        }
+        reader.deserialize_any(self)
+    }
+}
+
+impl<'t> Visitor<'t> for Seed<'_, 't> {
+    type Value = Json<'t>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json<'t>, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Json<'t>, E> {
+        Ok(Json::Bool(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Json<'t>, E> {
+        Ok(Json::Int(value))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Json<'t>, E> {
+        Ok(i64::try_from(value).map_or(Json::Large(value), Json::Int))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Json<'t>, E> {
+        Ok(Json::Float(value))
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'t str) -> Result<Json<'t>, E> {
+        Ok(Json::Text(Cow::Borrowed(text)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json<'t>, E> {
+        Ok(Json::Text(Cow::Owned(text.to_owned())))
+    }
+
+    fn visit_seq<A: SeqAccess<'t>>(mut self, mut items: A) -> Result<Json<'t>, A::Error> {
+        let first = self.scratch.items.len();
+        while let Some(item) = items.next_element_seed(self.child(false))? {
+            self.scratch.items.push(item);
+        }
+        Ok(Json::List(self.scratch.items.drain(first..).collect()))
+    }
+
+    fn visit_map<A: MapAccess<'t>>(mut self, mut members: A) -> Result<Json<'t>, A::Error> {
+        let first = self.scratch.members.len();
+        while let Some(Json::Text(key)) = members.next_key_seed(self.child(false))? {
+            if self.attributes && is_skipped(&key) {
+                members.next_value::<IgnoredAny>()?;
+            } else {
+                let value = members.next_value_seed(self.child(key == "attributes"))?;
+                self.scratch.members.push((key, value));
+            }
+        }
+        Ok(Json::Object(self.scratch.members.drain(first..).collect()))
+    }
+}

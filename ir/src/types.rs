@@ -1,0 +1,212 @@
+//! The types of elements, connectors and symbols.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Name;
+
+/// The type of one value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Bool,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    UInt8,
+    UInt16,
+    UInt32,
+    UInt64,
+    Float16,
+    BFloat16,
+    Float32,
+    Float64,
+    Complex64,
+    Complex128,
+    /// No value; what an untyped pointer points at.
+    Void,
+    /// A C string.
+    String,
+    Pointer(Arc<Type>),
+    /// A fixed number of lanes.
+    Vector(Arc<Type>, u32),
+    /// A C++ type known only by its spelling. `pyobject` is a Python object's address.
+    Opaque(Name),
+    Struct(Arc<StructType>),
+    Callback(Arc<CallbackType>),
+}
+
+/// A C struct with its fields in memory order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StructType {
+    pub name: Name,
+    pub fields: Vec<(Name, Type)>,
+}
+
+/// A C function pointer. Results that are not returned by value are among the parameters.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CallbackType {
+    pub parameters: Vec<Type>,
+    pub result: Type,
+}
+
+const NAMES: [(&str, Type); 15] = [
+    ("bool", Type::Bool),
+    ("int8", Type::Int8),
+    ("int16", Type::Int16),
+    ("int32", Type::Int32),
+    ("int64", Type::Int64),
+    ("uint8", Type::UInt8),
+    ("uint16", Type::UInt16),
+    ("uint32", Type::UInt32),
+    ("uint64", Type::UInt64),
+    ("float16", Type::Float16),
+    ("bfloat16", Type::BFloat16),
+    ("float32", Type::Float32),
+    ("float64", Type::Float64),
+    ("complex64", Type::Complex64),
+    ("complex128", Type::Complex128),
+];
+
+impl Type {
+    /// The numeric type that DaCe and NumPy call `name`.
+    pub fn named(name: &str) -> Option<Type> {
+        let name = match name {
+            "bool_" => "bool",
+            "intc" => "int32",
+            "uintc" => "uint32",
+            "int" | "int_" | "longlong" | "intp" | "long" => "int64",
+            "ulonglong" | "uintp" => "uint64",
+            "half" => "float16",
+            "float" | "double" => "float64",
+            "complex" => "complex128",
+            other => other,
+        };
+        NAMES.iter().find(|(known, _)| *known == name).map(|(_, ty)| ty.clone())
+    }
+
+    /// A pointer to this type.
+    #[must_use]
+    pub fn pointer(&self) -> Type {
+        Type::Pointer(Arc::new(self.clone()))
+    }
+
+    /// What a pointer points at.
+    pub fn pointee(&self) -> Option<&Type> {
+        match self {
+            Type::Pointer(pointee) => Some(pointee),
+            _ => None,
+        }
+    }
+
+    pub fn is_signed(&self) -> bool {
+        matches!(self, Type::Int8 | Type::Int16 | Type::Int32 | Type::Int64)
+    }
+
+    pub fn is_unsigned(&self) -> bool {
+        matches!(self, Type::UInt8 | Type::UInt16 | Type::UInt32 | Type::UInt64)
+    }
+
+    /// Signed, unsigned or boolean.
+    pub fn is_integer(&self) -> bool {
+        self.is_signed() || self.is_unsigned() || *self == Type::Bool
+    }
+
+    /// Real floating point of any width.
+    pub fn is_float(&self) -> bool {
+        matches!(self, Type::Float16 | Type::BFloat16 | Type::Float32 | Type::Float64)
+    }
+
+    pub fn is_complex(&self) -> bool {
+        matches!(self, Type::Complex64 | Type::Complex128)
+    }
+
+    /// Integer, real or complex.
+    pub fn is_number(&self) -> bool {
+        self.is_integer() || self.is_float() || self.is_complex()
+    }
+
+    /// The type of a complex number's parts; any other type itself.
+    #[must_use]
+    pub fn real(&self) -> Type {
+        match self {
+            Type::Complex64 => Type::Float32,
+            Type::Complex128 => Type::Float64,
+            other => other.clone(),
+        }
+    }
+
+    /// The size in bytes, padding included, where it does not take a C++ compiler to know it.
+    pub fn size(&self) -> Option<u64> {
+        self.size_and_alignment().map(|(size, _)| size)
+    }
+
+    fn size_and_alignment(&self) -> Option<(u64, u64)> {
+        Some(match self {
+            Type::Bool | Type::Int8 | Type::UInt8 => (1, 1),
+            Type::Int16 | Type::UInt16 | Type::Float16 | Type::BFloat16 => (2, 2),
+            Type::Int32 | Type::UInt32 | Type::Float32 => (4, 4),
+            Type::Int64 | Type::UInt64 | Type::Float64 | Type::String | Type::Pointer(_) | Type::Callback(_) => (8, 8),
+            Type::Complex64 => (8, 4),
+            Type::Complex128 => (16, 8),
+            Type::Void | Type::Opaque(_) => return None,
+            Type::Vector(lane, lanes) => {
+                let (size, alignment) = lane.size_and_alignment()?;
+                (size.checked_mul(u64::from(*lanes))?, alignment)
+            }
+            Type::Struct(layout) => {
+                let (mut end, mut widest) = (0_u64, 1);
+                for (_, field) in &layout.fields {
+                    let (size, alignment) = field.size_and_alignment()?;
+                    end = end.checked_next_multiple_of(alignment)?.checked_add(size)?;
+                    widest = widest.max(alignment);
+                }
+                (end.max(1).checked_next_multiple_of(widest)?, widest)
+            }
+        })
+    }
+
+    /// The type that holds values of both types, without C's promotion of narrow integers.
+    #[must_use]
+    pub fn common(&self, other: &Type) -> Type {
+        if self == other {
+            return self.clone();
+        }
+        match (self, other) {
+            (Type::Vector(a, lanes), Type::Vector(b, _)) => Type::Vector(Arc::new(a.common(b)), *lanes),
+            (a, _) if !a.is_number() => a.clone(),
+            (_, b) if !b.is_number() => b.clone(),
+            (a, b) if a.is_complex() || b.is_complex() => match a.real().common(&b.real()) {
+                Type::Float64 => Type::Complex128,
+                _ => Type::Complex64,
+            },
+            (Type::Float16, Type::BFloat16) | (Type::BFloat16, Type::Float16) => Type::Float32,
+            (a, b) => {
+                let rank = |ty: &Type| (ty.is_float(), *ty != Type::Bool, ty.size(), ty.is_unsigned());
+                if rank(a) > rank(b) { a.clone() } else { b.clone() }
+            }
+        }
+    }
+
+    /// The type of `a + b` in C++.
+    #[must_use]
+    pub fn arithmetic(&self, other: &Type) -> Type {
+        let common = self.common(other);
+        if common.is_integer() { common.common(&Type::Int32) } else { common }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Void => out.write_str("void"),
+            Type::String => out.write_str("string"),
+            Type::Pointer(pointee) => write!(out, "pointer to {pointee}"),
+            Type::Vector(lane, lanes) => write!(out, "vector of {lanes} {lane}"),
+            Type::Opaque(name) => out.write_str(name),
+            Type::Struct(layout) => write!(out, "struct {}", layout.name),
+            Type::Callback(_) => out.write_str("callback"),
+            number => out.write_str(NAMES.iter().find(|(_, ty)| ty == number).map_or("?", |(name, _)| name)),
+        }
+    }
+}
