@@ -4,6 +4,7 @@
 //! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
 
 mod api;
+mod fortran;
 #[allow(dead_code)]
 mod instrument;
 #[allow(dead_code)]
@@ -15,6 +16,7 @@ pub mod tree;
 
 pub use api::*;
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
+pub use fortran::fortran_module;
 pub use print::{Shown, type_name};
 pub use provider::*;
 pub use site::*;
