@@ -13,6 +13,8 @@ mod print;
 mod provider;
 mod site;
 pub mod tree;
+#[allow(dead_code)]
+mod work;
 
 pub use api::*;
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
@@ -20,6 +22,7 @@ pub use fortran::fortran_module;
 pub use print::{Shown, type_name};
 pub use provider::*;
 pub use site::*;
+pub use work::{Accuracy, Routine, Work};
 
 /// Generates the library for `graph`, measured by those of `providers` that its marks or the options select.
 pub fn generate(

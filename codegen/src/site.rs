@@ -3,6 +3,7 @@
 use flowprobe_ir::{Meta, Name, SourcePosition, Type};
 
 use crate::tree::{Ex, Window};
+use crate::work::{Routine, Work};
 
 /// What a site stands for. These are the kinds that a selection names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +84,10 @@ pub struct Site {
     pub symbols: Vec<(Name, Type, Ex)>,
     /// When a data or symbol mark applies.
     pub condition: Option<Ex>,
+    /// What lowering knows about a call that the tree cannot see into.
+    pub routine: Option<Routine>,
+    /// Its bytes and operations, if something is measured and they can be counted.
+    pub work: Option<Work>,
 }
 
 macro_rules! expressions {
@@ -91,6 +96,9 @@ macro_rules! expressions {
         pub(crate) fn $name<'a>(&'a $($mutable)? self, visit: &mut dyn FnMut(&'a $($mutable)? Ex)) {
             self.stream.$iter().chain(self.condition.$iter()).for_each(&mut *visit);
             self.symbols.$iter().for_each(|(_, _, value)| visit(value));
+            if let Some(Work { bytes, distinct_bytes, flops, .. }) = & $($mutable)? self.work {
+                [bytes, distinct_bytes, flops].into_iter().for_each(&mut *visit);
+            }
             for SiteData { window: Window { pointer, extents, strides, .. }, .. } in self.data.$iter() {
                 std::iter::once(pointer).chain(extents.$iter()).chain(strides.$iter()).for_each(&mut *visit);
             }
@@ -119,6 +127,8 @@ impl Site {
             symbol_mark: None,
             symbols: Vec::new(),
             condition: None,
+            routine: None,
+            work: None,
         }
     }
 
