@@ -16,9 +16,6 @@ pub struct Description {
     version: u32,
     /// The graph's name.
     pub graph: String,
-    /// DaCe's hash of the graph, if the file had one.
-    #[serde(default)]
-    pub hash: String,
     /// The sites, indexed by site id.
     pub sites: Vec<Site>,
     /// The elements of the graph, for drawing. An element comes after its parent.
@@ -41,18 +38,20 @@ pub struct Site {
     pub parent: Option<usize>,
     /// The ids in the graph's file: the control-flow graph, then the block in it, then the node in that.
     pub ids: Vec<u32>,
-    /// DaCe's id of the element, which survives edits.
-    pub guid: Option<String>,
     /// `FILE:LINE` in the program that the graph was made from.
     pub source: Option<String>,
     /// The arrays that the site writes.
     pub writes: Vec<String>,
     /// Each thread of a team runs its own part of one execution.
     pub per_thread: bool,
+    /// It lies inside a parallel map, where threads run it side by side.
+    pub in_team: bool,
     /// The site only hands work to a device, so the host's clock does not see that work.
     pub launch: bool,
     /// How well the work counts of this site are known. Absent if they are not.
     pub work: Option<Accuracy>,
+    /// It may do work that lies in none of the listed sites inside it.
+    pub hidden_work: bool,
     /// The providers that have a probe here.
     pub providers: Vec<String>,
     /// The site's code: the unit's index, and the first and last line, counted from 1.
@@ -108,11 +107,6 @@ impl Description {
     /// The sites around `site`, from the inside out.
     pub fn ancestors(&self, site: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.sites[site].parent, |&site| self.sites[site].parent)
-    }
-
-    /// Whether `site` lies inside a parallel map, where threads run it side by side.
-    pub(crate) fn in_team(&self, site: usize) -> bool {
-        self.ancestors(site).any(|outer| self.sites[outer].per_thread)
     }
 
     /// The site of the whole map, if `site` is one thread's part of it.

@@ -11,9 +11,7 @@ use crate::region::Region;
 /// What two regions must share in one round. `None` leaves a region out of the round.
 type Evidence = fn(&Report, &Region) -> Option<String>;
 
-const ROUNDS: [Evidence; 9] = [
-    |report, region| Some(format!("{} {}", report.site(region).guid.as_ref()?, report.site(region).name)),
-    |report, region| report.site(region).guid.clone(),
+const ROUNDS: [Evidence; 7] = [
     |report, region| Some(format!("{} {:?}", report.path(region), report.site(region).writes)),
     |report, region| Some(format!("{} {}", report.site(region).name, writes(report, region)?)),
     |report, region| Some(format!("{} {}", without_numbers(&report.site(region).name), writes(report, region)?)),

@@ -241,7 +241,7 @@ impl Sum {
         let times = || rows.iter().map(|row| row.total_ns as f64 * row.scale());
         let (sum_ns, busiest_ns) = (times().sum::<f64>(), times().fold(0.0, f64::max));
         let shared = description.sites[region.site].per_thread;
-        let in_team = shared || description.in_team(region.site);
+        let in_team = shared || description.sites[region.site].in_team;
 
         // Threads that share an execution each count it; any others have executions of their own.
         let combine = |a: u64, b: u64| if shared { a.max(b) } else { a.saturating_add(b) };

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::load::Report;
 use crate::region::{Accuracy, Clock, Region};
+use crate::render::text;
 
 /// A map is too small if starting and joining a thread team would take more than this part of an execution.
 const TEAM_SHARE: f64 = 0.25;
@@ -56,6 +57,9 @@ pub struct Placement {
 }
 
 impl Machine {
+    /// A C++17 program, to be built with OpenMP and full optimisation, that prints the `Machine` that it runs on.
+    pub const PROGRAM: &str = include_str!("roofline.cpp");
+
     /// Reads the file that `flowprobe roofline` wrote.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut machine: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
@@ -65,11 +69,6 @@ impl Machine {
         }
         machine.bandwidth.sort_by(|a, b| a.bytes.total_cmp(&b.bytes));
         Ok(machine)
-    }
-
-    /// The bandwidth of main memory.
-    pub fn memory_gb_per_s(&self) -> f64 {
-        self.gb_per_s(f64::INFINITY)
     }
 
     /// The best bandwidth that was seen for a working set of about `bytes` or more.
@@ -85,7 +84,7 @@ impl Report {
         let machine = self.machine.as_ref()?;
         let kind = self.site(region).kind.as_str();
         let on_host = region.clock == Clock::Host && !region.launch_only && region.message_sizes.is_empty();
-        let is_inner = self.modules[region.module].description.in_team(region.site);
+        let is_inner = self.site(region).in_team;
         if !matches!(kind, "map" | "node" | "copy") || !on_host || is_inner || region.accuracy == Accuracy::Rough {
             return None;
         }
@@ -110,5 +109,18 @@ impl std::fmt::Display for Placement {
             Limit::ComputeBound => write!(out, "compute-bound, {:.0}% of roof", 100.0 * self.of_roof),
             Limit::TooSmall => write!(out, "too small for threads"),
         }
+    }
+}
+
+impl std::fmt::Display for Machine {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        writeln!(out, "{} with {}", text::printable(&self.host), text::plural(self.threads as usize, "thread"))?;
+        writeln!(out, "peak: {} GFLOP/s in double precision", text::digits(self.peak_gflop_per_s))?;
+        writeln!(out, "starting and joining the threads: {}", text::time(self.team_ns))?;
+        let mut grid = text::Grid::new("working set", &["GB/s"]);
+        for level in &self.bandwidth {
+            grid.row(0, &text::bytes(level.bytes), vec![text::digits(level.gb_per_s)]);
+        }
+        out.write_str(&grid.finish())
     }
 }

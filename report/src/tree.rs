@@ -51,7 +51,7 @@ fn subtract_children(description: &Description, regions: &mut [Region]) {
     for index in 0..regions.len() {
         let Some(parent) = regions[index].parent else { continue };
         let child = &regions[index];
-        let inner_ns = if description.in_team(regions[parent].site) { child.total_ns } else { child.wall_ns };
+        let inner_ns = if description.sites[regions[parent].site].in_team { child.total_ns } else { child.wall_ns };
         regions[parent].self_ns = (regions[parent].self_ns - inner_ns).max(0.0);
     }
 }
@@ -66,47 +66,64 @@ struct Work {
     counted: bool,
 }
 
+impl Work {
+    fn add(&mut self, other: Work) {
+        self.bytes += other.bytes;
+        self.flops += other.flops;
+        self.accuracy = self.accuracy.and(other.accuracy);
+        self.counted |= other.counted;
+    }
+
+    /// The better of a site's own count and the sum over the sites `inside` it.
+    fn or_sum(self, inside: Work) -> Work {
+        let is_better = match self.accuracy {
+            Accuracy::Exact => false,
+            Accuracy::AtMost => matches!(inside.accuracy, Accuracy::Exact | Accuracy::AtMost),
+            Accuracy::AtLeast | Accuracy::Rough => inside.accuracy == Accuracy::Exact || inside.bytes > self.bytes,
+        };
+        if inside.counted && (is_better || !self.counted) { inside } else { self }
+    }
+}
+
 /// Gives each region the best figure there is: its own count, or the sum over what ran inside it. The sum is better
 /// where the own count is a bound, as for a branch, and the only figure where there is no count, as for a while loop.
 fn settle_work(description: &Description, regions: &mut [Region]) {
     let region_of: HashMap<usize, usize> = regions.iter().enumerate().map(|(at, region)| (region.site, at)).collect();
     let provider = regions.first().map(|region| region.provider.clone()).unwrap_or_default();
+    let unknown = Work { accuracy: Accuracy::AtLeast, ..Work::default() };
     let mut inside = vec![Work::default(); description.sites.len()];
     for (id, site) in description.sites.iter().enumerate().rev() {
-        let is_control_flow = matches!(site.kind.as_str(), "sdfg" | "region");
-        let sum = inside[id];
-        let mut work = match (region_of.get(&id).map(|&at| &regions[at]), site.work) {
+        let region = region_of.get(&id).map(|&at| &mut regions[at]);
+        let sum = if site.hidden_work {
+            Work { accuracy: inside[id].accuracy.and(Accuracy::AtLeast), ..inside[id] }
+        } else {
+            inside[id]
+        };
+        let work = match (&region, site.work) {
             (Some(region), Some(accuracy)) if region.sampled > 0 => {
-                Work { bytes: region.bytes.unwrap_or(0.0), flops: region.flops.unwrap_or(0.0), accuracy, counted: true }
+                let (bytes, flops) = (region.bytes.unwrap_or(0.0), region.flops.unwrap_or(0.0));
+                Work { bytes, flops, accuracy, counted: true }.or_sum(sum)
             }
             // A probed site with no figures never ran.
-            (None, _) if site.providers.contains(&provider) && !sum.counted => Work::default(),
-            _ if !matches!(site.kind.as_str(), "sdfg" | "region" | "state" | "map" | "node" | "copy" | "tasklet") => {
-                sum
-            }
-            _ if is_control_flow || sum.counted => sum,
-            _ => Work { accuracy: Accuracy::AtLeast, ..Work::default() },
+            (None, _) if site.providers.contains(&provider) && !site.per_thread => inside[id],
+            (Some(region), Some(_)) if region.sampled == 0 => unknown,
+            _ => sum,
         };
-        if work.accuracy != Accuracy::Exact && is_control_flow && sum.counted && sum.accuracy == Accuracy::Exact {
-            work = sum;
-        }
-        if let Some(&at) = region_of.get(&id).filter(|_| work.counted && site.kind != "access") {
-            let region = &mut regions[at];
+        if let Some(region) = region.filter(|region| work.counted && region.message_sizes.is_empty()) {
+            if work.bytes != region.bytes.unwrap_or(0.0) {
+                region.distinct_bytes = None;
+            }
             (region.bytes, region.flops, region.accuracy) = (Some(work.bytes), Some(work.flops), work.accuracy);
         }
         if let Some(parent) = site.parent {
-            let sum = &mut inside[parent];
-            sum.bytes += work.bytes;
-            sum.flops += work.flops;
-            sum.accuracy = sum.accuracy.and(work.accuracy);
-            sum.counted |= work.counted;
+            inside[parent].add(work);
         }
     }
 }
 
 /// Whether `site` is the library's set-up or tear-down rather than part of a call.
 pub(crate) fn is_set_up(description: &Description, site: usize) -> bool {
-    matches!(description.sites[site].kind.as_str(), "init" | "exit")
+    description.sites[site].kind == "init"
 }
 
 /// Joins arranged channels: `timer` first, and within a provider the libraries that took longest. Also returns where

@@ -46,7 +46,7 @@ const bytes = (count) => scaled(count, [" B", " kB", " MB", " GB", " TB", " PB"]
 const amount = (count) => scaled(count, ["", "k", "M", "G", "T", "P"]);
 const percent = (fraction) => (fraction === undefined ? "" : `${(100 * fraction).toFixed(1)}%`);
 const boundSign = (region) => ({ at_most: "≤", at_least: "≥", rough: "≈" })[region.work] ?? "";
-const title = (region) => `${region.kind} ${region.name}`;
+const title = ({ kind, name }) => (["copy", "alloc", "init"].includes(kind) ? name : `${kind} ${name}`);
 const summary = (region) => `${title(region)}: ${time(region.total_ns)}, ${percent(region.share)}`;
 
 /** Pale yellow for no time, red for all of it. */

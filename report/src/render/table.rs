@@ -156,7 +156,10 @@ fn times(report: &Report, shown: &[usize], filter: &Filter, marks: &mut BTreeSet
 pub(super) fn label(report: &Report, region: &Region) -> String {
     let site = report.site(region);
     let graph = report.graph(region);
-    if report.modules.len() > 1 && region.parent.is_none() && site.name != graph {
+    if matches!(site.kind.as_str(), "copy" | "alloc" | "init") {
+        // These names begin with what they do.
+        site.name.clone()
+    } else if report.modules.len() > 1 && region.parent.is_none() && site.name != graph {
         format!("{} {graph}/{}", site.kind, site.name)
     } else {
         format!("{} {}", site.kind, site.name)

@@ -24,8 +24,8 @@ pub fn trace(report: &Report, filter: &Filter, out: impl Write) -> io::Result<Ve
         heads[index] = Some(head(report, &report.regions[index]));
     }
     let mut writer = Writer { report, out, heads, separator: "", end_ns: 0 };
-    let hash = report.modules.first().map_or("", |module| &module.description.hash);
-    write!(writer.out, "{{\"sdfgHash\":{},\"displayTimeUnit\":\"ns\",\"traceEvents\":[", json!(hash))?;
+    // DaCe loads nothing without a hash, but is content with an empty one.
+    writer.out.write_all(br#"{"sdfgHash":"","displayTimeUnit":"ns","traceEvents":["#)?;
 
     let mut warnings = Vec::new();
     let origin_ns = report.timelines.iter().map(Timeline::epoch_ns).min().unwrap_or(0);

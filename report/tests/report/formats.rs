@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::synthetic::{EPOCH_NS, Folder, on_rank, row, site, timed};
 use crate::{MS, load, model, model_sites};
 
-const AWKWARD: &str = "=1+1,\"q\" \\ </script><!-- <b>x</b> /* data */ */\n\u{1b}[2J 天気予報 طقس \u{202e}";
+pub const AWKWARD: &str = "=1+1,\"q\" \\ </script><!-- <b>x</b> /* data */ */\n\u{1b}[2J 天気予報 طقس \u{202e}";
 
 fn written<T>(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<T>) -> String {
     let mut out = Vec::new();
@@ -40,7 +40,7 @@ fn filters_and_the_flat_view_choose_regions() {
     };
     assert_eq!(names(Filter { top: Some(2), ..Filter::default() }), ["stencil", "spmv"]);
     assert_eq!(names(Filter { top: Some(1), sort: "total".parse().ok(), ..Filter::default() }), ["model"]);
-    assert_eq!(names(Filter { pattern: Some("u_new".into()), ..Filter::default() }), ["stencil", "u_new_to_u"]);
+    assert_eq!(names(Filter { pattern: Some("u_new".into()), ..Filter::default() }), ["stencil", "copy_u_new_to_u"]);
     assert_eq!(names(Filter { pattern: Some("s*v".into()), ..Filter::default() }), ["spmv"]);
     assert_eq!(names(Filter { kinds: vec!["map".into()], min_share: 0.5, ..Filter::default() }), ["stencil"]);
     assert_eq!(names(Filter { levels: Some(1), ..Filter::default() }), ["model"]);

@@ -1,5 +1,6 @@
 //! Tests of the report crate on synthetic reports, whose right answers are known.
 
+mod browser;
 mod diff;
 mod formats;
 mod fuzz;
@@ -22,14 +23,18 @@ fn named<'a>(report: &'a Report, name: &str) -> &'a Region {
 
 /// A while loop around a parallel stencil and a sparse product, and a copy. `stencil` is the stencil's label.
 fn model_sites(stencil: &str) -> Value {
-    let map = json!({"ids": [1, 0, 3], "writes": ["u_new"], "source": "model.py:12", "work": "exact"});
+    let map =
+        json!({"ids": [1, 0, 3], "writes": ["u_new"], "source": "model.py:12", "work": "exact", "hidden_work": true});
     json!([
         with(site("sdfg", "model", None), json!({"ids": [0]})),
         with(site("region", "until_converged", Some(0)), json!({"ids": [0, 1]})),
         with(site("map", stencil, Some(1)), map.clone()),
         with(with(site("map", stencil, Some(2)), map), json!({"per_thread": true, "work": null})),
-        with(site("map", "spmv", Some(1)), json!({"ids": [1, 1, 0], "writes": ["y"], "work": "at_most"})),
-        with(site("copy", "u_new_to_u", Some(0)), json!({"ids": [0, 2], "work": "exact"})),
+        with(
+            site("map", "spmv", Some(1)),
+            json!({"ids": [1, 1, 0], "writes": ["y"], "work": "at_most", "hidden_work": true})
+        ),
+        with(site("copy", "copy_u_new_to_u", Some(0)), json!({"ids": [0, 2], "work": "exact"})),
     ])
 }
 
