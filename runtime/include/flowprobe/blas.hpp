@@ -1,7 +1,8 @@
 // Matrix products and tensor contractions for any strides, with or without the system's BLAS.
 #pragma once
 
-#include "matrix.hpp"
+#include "copy.hpp"
+#include "system_blas.hpp"
 
 namespace fp {
 namespace detail {
@@ -299,7 +300,10 @@ template <class T> void contract_disjoint(T alpha, const T* a, const T* b, T bet
   });
 }
 
+}  // namespace detail
+
 template <class T> void contract_axes(T alpha, const T* a, const T* b, T beta, T* c, const Axis<3>* list, int rank) {
+  using namespace detail;
   Axes<3> axes;
   for (int d = 0; d < rank; ++d) {
     if (list[d].size <= 0 && list[d].stride[2] != 0) return;
@@ -325,16 +329,6 @@ template <class T> void contract_axes(T alpha, const T* a, const T* b, T beta, T
   if (beta != T(0)) copy_axes<T>(result, c, inward, kept);
   contract_disjoint(alpha, a, b, beta, result, axes);
   copy_axes<T>(c, result, outward, kept);
-}
-
-}  // namespace detail
-
-// `c = alpha * (a times b) + beta * c` over axes of {size, stride in a, stride in b, stride in c}.
-// An array that lacks an axis has stride 0 there, and the axes that `c` lacks are summed over.
-template <class T, int Rank>
-void contract(T alpha, const T* a, const T* b, T beta, T* c, const Axis<3> (&axes)[Rank]) {
-  static_assert(Rank <= max_rank);
-  detail::contract_axes(alpha, a, b, beta, c, axes, Rank);
 }
 
 }  // namespace fp

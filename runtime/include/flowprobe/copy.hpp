@@ -1,21 +1,9 @@
 // Copies between strided arrays of any rank.
 #pragma once
 
-#include "core.hpp"
+#include "routines.hpp"
 
 namespace fp {
-
-// The most axes that an operand of a library routine may have.
-constexpr int max_rank = 32;
-
-// One index of a loop over `N` arrays: how far it runs, and its stride in elements in each array.
-template <int N> struct Axis {
-  int64_t size, stride[N];
-
-  Axis() = default;
-  template <class Count, class... S>
-  constexpr Axis(Count count, S... strides) : size(int64_t(count)), stride{int64_t(strides)...} {}
-};
 
 namespace detail {
 
@@ -142,7 +130,10 @@ template <class T> void copy_disjoint(T* target, const T* source, Axes<2> axes) 
   });
 }
 
+}  // namespace detail
+
 template <class T> void copy_axes(T* target, const T* source, const Axis<2>* list, int rank) {
+  using namespace detail;
   Axes<2> axes;
   bool in_place = target == source;
   for (int d = 0; d < rank; ++d) {
@@ -161,13 +152,10 @@ template <class T> void copy_axes(T* target, const T* source, const Axis<2>* lis
   copy_disjoint(target, held, axes);
 }
 
-}  // namespace detail
-
-// Copies along axes of {size, stride in the target, stride in the source}. The two may overlap.
-// Transposing copies are tiled, and large ones use threads.
-template <class T, int Rank> void copy_strided(T* target, const T* source, const Axis<2> (&axes)[Rank]) {
-  static_assert(Rank <= max_rank);
-  detail::copy_axes(target, source, axes, Rank);
+template <class T> void copy_matrix(Matrix<T> target, Matrix<T> source) {
+  copy_strided(target.data, source.data,
+               {{target.rows, target.row_stride, source.row_stride},
+                {target.columns, target.column_stride, source.column_stride}});
 }
 
 }  // namespace fp

@@ -226,8 +226,6 @@ template <class T> void set_identity(Matrix<T> a) {
 
 }  // namespace detail
 
-// ---- LAPACK's routines. Each returns its `info`; pivots are a column, and count from 1. ----
-
 template <class T> int getrf(Matrix<T> lu, Matrix<int> pivots, Matrix<T> a) {
   const detail::OwnedMatrix<int> order(min(a.rows, a.columns), 1);
   copy_matrix(lu, a);
@@ -268,8 +266,6 @@ template <class T> int potrf(Matrix<T> factor, Matrix<T> a, bool lower) {
   }
   return info;
 }
-
-// ---- NumPy's functions. Where there is no answer, the result is all not-a-number. ----
 
 template <class T> void cholesky(Matrix<T> factor, Matrix<T> a, bool lower) {
   if (potrf(factor, a, lower) != 0) return detail::poison(factor);

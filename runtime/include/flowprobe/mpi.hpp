@@ -11,7 +11,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 
-#include "matrix.hpp"
+#include "copy.hpp"
 
 namespace fp::mpi {
 
@@ -150,12 +150,12 @@ template <class T> class Packed : public Subset<T> {
     this->data = memory_.allocate<T>(this->count, "an MPI buffer");
     detail::Axes<2> inward = this->axes_;
     for (int d = 0; d < inward.rank; ++d) inward.axis[d] = {inward.axis[d].size, inward.axis[d].stride[1], inward.axis[d].stride[0]};
-    detail::copy_axes<T>(this->data, home_, inward.axis, inward.rank);
+    copy_axes<T>(this->data, home_, inward.axis, inward.rank);
   }
 
   // Writes what was received to the subset.
   void unpack() {
-    if (!this->dense_) detail::copy_axes<T>(home_, this->data, this->axes_.axis, this->axes_.rank);
+    if (!this->dense_) copy_axes<T>(home_, this->data, this->axes_.axis, this->axes_.rank);
   }
 
   // `wanted`, after making sure that the subset holds `times` as many elements.

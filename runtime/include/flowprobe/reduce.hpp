@@ -1,42 +1,151 @@
-// Building blocks of reductions whose operation may be applied in any order.
+// Reductions whose operation may be applied in any order, and dot products.
 #pragma once
 
-#include "core.hpp"
+#include "copy.hpp"
 
 namespace fp {
+namespace detail {
 
-// Combines `element(i)` for each i in begin..end into `total`. Long ranges are summed up in
+template <Reduction Op, class T> inline T combined(T a, T b) {
+  if constexpr (Op == Reduction::Sum) return T(a + b);
+  else if constexpr (Op == Reduction::Product) return T(+a * b);
+  else if constexpr (Op == Reduction::Min) return min(a, b);
+  else if constexpr (Op == Reduction::Max) return max(a, b);
+  else if constexpr (Op == Reduction::BitAnd) return T(a & b);
+  else if constexpr (Op == Reduction::BitOr) return T(a | b);
+  else if constexpr (Op == Reduction::BitXor) return T(a ^ b);
+  else if constexpr (Op == Reduction::And) return T(bool(a) & bool(b));
+  else return T(bool(a) | bool(b));
+}
+
+// Combines `element(i)` for each i in begin..end, of which there must be one. Long ranges go in
 // independent lanes, which vectorise without licence to reorder anything else.
-template <class T, class Combine, class Element>
-inline T fold(int64_t begin, int64_t end, T total, Combine combine, Element element) {
+template <Reduction Op, class T, class Element> inline T fold(int64_t begin, int64_t end, Element element) {
   constexpr int lanes = sizeof(T) > 8 ? 4 : 16;
-  int64_t i = begin;
-  if (end - begin >= 2 * lanes) {
+  T total = element(begin);
+  int64_t i = begin + 1;
+  if (end - begin >= lanes) {
     T partial[lanes];
-    for (int lane = 0; lane < lanes; ++lane) partial[lane] = T(element(i + lane));
-    for (i += lanes; i + lanes <= end; i += lanes) {
+    for (int lane = 0; lane < lanes; ++lane) partial[lane] = element(begin + lane);
+    for (i = begin + lanes; i + lanes <= end; i += lanes) {
       FP_OMP(simd)
-      for (int lane = 0; lane < lanes; ++lane) partial[lane] = T(combine(partial[lane], T(element(i + lane))));
+      for (int lane = 0; lane < lanes; ++lane) partial[lane] = combined<Op>(partial[lane], element(i + lane));
     }
-    for (int lane = 0; lane < lanes / 2; ++lane) partial[lane] = T(combine(partial[lane], partial[lane + lanes / 2]));
-    for (int lane = 0; lane < lanes / 4; ++lane) partial[lane] = T(combine(partial[lane], partial[lane + lanes / 4]));
-    for (int lane = 0; lane < lanes / 4; ++lane) total = T(combine(total, partial[lane]));
+    T quarter[lanes / 4];
+    FP_OMP(simd)
+    for (int k = 0; k < lanes / 4; ++k) {
+      const T* const p = partial + k;
+      quarter[k] = combined<Op>(combined<Op>(p[0], p[lanes / 4]), combined<Op>(p[lanes / 2], p[3 * lanes / 4]));
+    }
+    total = quarter[0];
+    for (int k = 1; k < lanes / 4; ++k) total = combined<Op>(total, quarter[k]);
   }
-  for (; i < end; ++i) total = T(combine(total, T(element(i))));
+  for (; i < end; ++i) total = combined<Op>(total, element(i));
   return total;
 }
 
-// Combines `piece(begin, end)` into `total` for pieces that cover 0..count, on as many threads as
-// `work` elements are worth. `piece` must start from the operation's neutral value.
-template <class T, class Combine, class Piece>
-inline T fold_in_parts(int64_t count, int64_t work, T total, Combine combine, Piece piece) {
+// Combines `piece(begin, end)` into `total` for pieces that cover 0..count and are not empty, on as
+// many threads as `bytes` of reading are worth.
+template <Reduction Op, class T, class Piece> inline T fold_in_parts(T total, int64_t count, int64_t bytes, Piece piece) {
   constexpr int most = 256;
-  const int parts = int(min(detail::threads_for(work, detail::bytes_per_thread / 4), count, most));
-  if (parts <= 1) return T(combine(total, piece(0, count)));
+  const int parts = int(min(threads_for(bytes, bytes_per_thread), count, most));
+  if (parts <= 1) return count <= 0 ? total : combined<Op>(total, piece(0, count));
   T partial[most];
-  detail::split(parts, count, [&partial, piece](int part, int64_t begin, int64_t end) { partial[part] = piece(begin, end); });
-  for (int part = 0; part < parts; ++part) total = T(combine(total, partial[part]));
+  split(parts, count, [&](int part, int64_t begin, int64_t end) { partial[part] = piece(begin, end); });
+  for (int part = 0; part < parts; ++part) total = combined<Op>(total, partial[part]);
   return total;
+}
+
+// The part of a reduction that makes one row of results. Axes are {size, target stride, source stride}.
+template <Reduction Op, class T, class S> struct RowReduction {
+  static constexpr int64_t longest = 1024;
+
+  const T* start;
+  Axis<2> line;
+  Axes<2> lines;
+
+  const S* line_at(const S* source, int64_t index) const {
+    int64_t offset[2] = {};
+    lines.locate(index, offset);
+    return source + offset[1];
+  }
+
+  // For a source that runs along the reduced axis: one result after another.
+  void along(T* target, const S* source, Axis<2> row) const {
+    for (int64_t j = 0; j < row.size; ++j, target += row.stride[0], source += row.stride[1]) {
+      const T first = start ? *start : *target;
+      if (lines.rank == 0) {
+        *target = reduce_line<Op, T, S>(first, source, line.size, line.stride[1]);
+        continue;
+      }
+      const int64_t count = line.size > 0 ? lines.count() : 0;
+      *target = fold_in_parts<Op>(first, count, count * line.size * int64_t(sizeof(S)), [&](int64_t begin, int64_t end) {
+        const S* const head = line_at(source, begin);
+        T total = reduce_line<Op, T, S>(T(*head), head + line.stride[1], line.size - 1, line.stride[1]);
+        while (++begin < end) total = reduce_line<Op, T, S>(total, line_at(source, begin), line.size, line.stride[1]);
+        return total;
+      });
+    }
+  }
+
+  // For a source that runs along the row: all results together.
+  void across(T* target, const S* source, Axis<2> row) const {
+    T total[longest];
+    for (int64_t j = 0; j < row.size; ++j) total[j] = start ? *start : target[j * row.stride[0]];
+    for (int64_t index = 0; index < lines.count(); ++index) {
+      const S* next = line_at(source, index);
+      for (int64_t i = 0; i < line.size; ++i, next += line.stride[1]) {
+        for (int64_t j = 0; j < row.size; ++j) total[j] = combined<Op>(total[j], T(next[j * row.stride[1]]));
+      }
+    }
+    for (int64_t j = 0; j < row.size; ++j) target[j * row.stride[0]] = total[j];
+  }
+};
+
+}  // namespace detail
+
+template <Reduction Op, class T, class S> T reduce_line(T total, const S* source, int64_t count, int64_t stride) {
+  return detail::fold_in_parts<Op>(total, count, count * int64_t(sizeof(S)), [=](int64_t begin, int64_t end) {
+    if (stride == 1) return detail::fold<Op, T>(begin, end, [=](int64_t i) { return T(source[i]); });
+    return detail::fold<Op, T>(begin, end, [=](int64_t i) { return T(source[i * stride]); });
+  });
+}
+
+template <class T> T dot(int64_t count, const T* x, int64_t x_stride, const T* y, int64_t y_stride) {
+  constexpr Reduction sum = Reduction::Sum;
+  return detail::fold_in_parts<sum>(T(0), count, count * int64_t(2 * sizeof(T)), [=](int64_t begin, int64_t end) {
+    if (x_stride == 1 && y_stride == 1) return detail::fold<sum, T>(begin, end, [=](int64_t i) { return T(x[i] * y[i]); });
+    return detail::fold<sum, T>(begin, end, [=](int64_t i) { return T(x[i * x_stride] * y[i * y_stride]); });
+  });
+}
+
+template <Reduction Op, class T, class S>
+void reduce_axes(T* target, const S* source, const T* start, const Axis<2>* axes, int rank) {
+  detail::RowReduction<Op, T, S> reduction;
+  detail::Axes<2> rows;
+  for (int d = 0; d < rank; ++d) (axes[d].stride[0] == 0 ? reduction.lines : rows).add({max(axes[d].size, 0), axes[d].stride[0], axes[d].stride[1]});
+  if (rows.count() == 0) return;
+  const int threads = detail::threads_for(rows.count() * reduction.lines.count() * int64_t(sizeof(S)), detail::bytes_per_thread);
+  rows.simplify(1);
+  reduction.lines.simplify(1);
+  reduction.start = start;
+  reduction.line = reduction.lines.take(reduction.lines.rank - 1);
+  const Axis<2> row = rows.take(rows.rank - 1), line = reduction.line;
+  const bool across = row.size > 1 && (line.size == 1 || abs(row.stride[1]) < abs(line.stride[1]));
+
+  // Rows are cut into enough pieces for every thread. A few long results use the threads within.
+  const int64_t wanted = max(ceil_div(row.size, reduction.longest), rows.count() < 4 * threads ? threads : 1);
+  const int64_t length = ceil_div(row.size, wanted), pieces = ceil_div(row.size, length), tasks = rows.count() * pieces;
+  detail::split(across || tasks >= threads ? int(min(threads, tasks)) : 1, tasks, [&](int, int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % pieces * length;
+      int64_t at[2] = {first * row.stride[0], first * row.stride[1]};
+      rows.locate(task / pieces, at);
+      const Axis<2> piece{min(length, row.size - first), row.stride[0], row.stride[1]};
+      if (across) reduction.across(target + at[0], source + at[1], piece);
+      else reduction.along(target + at[0], source + at[1], piece);
+    }
+  });
 }
 
 }  // namespace fp

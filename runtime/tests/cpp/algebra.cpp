@@ -1,4 +1,4 @@
-// Strided copies, folds, contractions and factorisations, against plain loops.
+// Strided copies, reductions, contractions and factorisations, against plain loops.
 #include <flowprobe/linalg.hpp>
 #include <flowprobe/reduce.hpp>
 
@@ -143,11 +143,24 @@ static void singular_and_oblong_matrices() {
   }
 }
 
-static void folds() {
-  const auto add = [](int64_t a, int64_t b) { return a + b; };
-  for (const int64_t n : {0, 31, 32, 47, 300001}) {
-    const auto piece = [&](int64_t begin, int64_t end) { return fp::fold(begin, end, int64_t(0), add, [](int64_t i) { return i; }); };
-    CHECK(fp::fold_in_parts(n, n, int64_t(5), add, piece) == 5 + n * (n - 1) / 2);
+static void reductions() {
+  const int64_t sizes[] = {0, 1, 3, 16, 47, 2100};
+  for (int round = 0; round < 80; ++round) {
+    const int64_t m = sizes[draw(6)], n = sizes[draw(m > 100 ? 5 : 6)];
+    const Sample<double> a(m, n), ones(n, 1), sums(m, 1), expected(m, 1);
+    fp::detail::set_each(ones.m, [](auto, auto) { return 1; });
+    fp::copy_matrix(expected.m, sums.m);
+    plain_product(1.0, a.m, ones.m, 1.0, expected.m);
+    fp::reduce<fp::Reduction::Sum>(sums.m.data, a.m.data, {{m, sums.m.row_stride, a.m.row_stride}, {n, 0, a.m.column_stride}});
+    CHECK(close(sums.m, expected.m));
+
+    double total = 0, plain_total = 5, squares = 0, plain_squares = 0;
+    fp::reduce<fp::Reduction::Sum>(&total, a.m.data, {{m, 0, a.m.row_stride}, {n, 0, a.m.column_stride}}, 5.0);
+    for (int64_t i = 0; i < m; ++i) {
+      squares += fp::dot(n, &a.m(i, 0), a.m.column_stride, &a.m(i, 0), a.m.column_stride);
+      for (int64_t j = 0; j < n; ++j) plain_total += a.m(i, j), plain_squares += a.m(i, j) * a.m(i, j);
+    }
+    CHECK(total == plain_total && squares == plain_squares);
   }
 }
 
@@ -160,6 +173,6 @@ int main() {
   factorisations<double>();
   factorisations<fp::complex128>();
   singular_and_oblong_matrices();
-  folds();
+  reductions();
   return finish();
 }

@@ -1,38 +1,12 @@
-// A view of a matrix with any strides, and the rule for when the system's BLAS gets the work.
+// How to call the system's BLAS and LAPACK, and the rule for when they get the work.
 //
 // FP_HAVE_BLAS and FP_HAVE_LAPACK say that those libraries are linked, with 32-bit integers.
 // FP_BLAS_ALWAYS sends them every call that they can take, however small.
 #pragma once
 
-#include "copy.hpp"
+#include "routines.hpp"
 
 namespace fp {
-
-template <class T> struct Matrix {
-  T* data;
-  int64_t rows, columns, row_stride, column_stride;
-
-  T& operator()(int64_t i, int64_t j) const { return data[i * row_stride + j * column_stride]; }
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  Matrix block(int64_t i, int64_t j, int64_t height, int64_t width) const {
-    return {data + i * row_stride + j * column_stride, height, width, row_stride, column_stride};
-  }
-};
-
-// Routines write only to their outputs, so inputs use the same view.
-template <class T>
-Matrix<T> matrix(const T* data, int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
-  return {const_cast<T*>(data), max(rows, 0), max(columns, 0), row_stride, column_stride};
-}
-
-template <class T> void copy_matrix(Matrix<T> target, Matrix<T> source) {
-  copy_strided(target.data, source.data,
-               {{target.rows, target.row_stride, source.row_stride},
-                {target.columns, target.column_stride, source.column_stride}});
-}
-
-template <class T> struct complex;
-
 namespace detail {
 
 // BLAS's letter for a type, or 0 if it has none.
