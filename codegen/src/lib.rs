@@ -5,6 +5,7 @@
 
 mod api;
 mod fortran;
+pub mod functions;
 #[allow(dead_code)]
 mod instrument;
 #[allow(dead_code)]

@@ -53,6 +53,15 @@ pub struct SiteData {
     pub window: Window,
 }
 
+/// What a site knows about the MPI call that it stands for.
+#[derive(Clone, Debug, Default)]
+pub struct MpiCall {
+    /// The message's size, if there is one. A receive knows it only after the call.
+    pub bytes: Option<Ex>,
+    /// The communicator of a blocking collective that moves data.
+    pub collective: Option<Ex>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Site {
     pub kind: SiteKind,
@@ -84,6 +93,8 @@ pub struct Site {
     pub symbols: Vec<(Name, Type, Ex)>,
     /// When a data or symbol mark applies.
     pub condition: Option<Ex>,
+    /// Set if the site is one MPI call. Its `name` is then the routine's.
+    pub mpi: Option<MpiCall>,
     /// What lowering knows about a call that the tree cannot see into.
     pub routine: Option<Routine>,
     /// Its bytes and operations, if something is measured and they can be counted.
@@ -95,6 +106,9 @@ macro_rules! expressions {
         /// Calls `visit` on every expression that the site offers.
         pub(crate) fn $name<'a>(&'a $($mutable)? self, visit: &mut dyn FnMut(&'a $($mutable)? Ex)) {
             self.stream.$iter().chain(self.condition.$iter()).for_each(&mut *visit);
+            for MpiCall { bytes, collective } in self.mpi.$iter() {
+                bytes.$iter().chain(collective.$iter()).for_each(&mut *visit);
+            }
             self.symbols.$iter().for_each(|(_, _, value)| visit(value));
             if let Some(Work { bytes, distinct_bytes, flops, .. }) = & $($mutable)? self.work {
                 [bytes, distinct_bytes, flops].into_iter().for_each(&mut *visit);
@@ -127,6 +141,7 @@ impl Site {
             symbol_mark: None,
             symbols: Vec::new(),
             condition: None,
+            mpi: None,
             routine: None,
             work: None,
         }

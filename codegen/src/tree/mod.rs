@@ -127,6 +127,8 @@ pub struct Verbatim {
     pub definitions: Vec<String>,
     /// C declarations for `NAME.h`.
     pub interface: Vec<String>,
+    /// Further units for the C++ compiler, by file name. They include nothing of the graph's.
+    pub units: IndexMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -10,6 +10,9 @@ template <class T> struct complex;
 namespace detail {
 template <class T> constexpr bool is_complex<complex<T>> = true;
 
+// Two numbers, of which one or both are complex.
+template <class A, class B> using when_complex = when<(is_complex<A> || is_complex<B>) && !is_vector<A> && !is_vector<B>>;
+
 // Another library's complex type, such as std::complex.
 template <class Z>
 using when_foreign = when<!is_complex<Z> && is_float<typename Z::value_type>, decltype(int(Z().imag()))>;
@@ -128,7 +131,7 @@ template <class T> FP_HD complex<T> rint(complex<T> z) { return {rint(z.re), rin
 template <class T> FP_HD complex<T> sign(complex<T> z) { return sign(z.re != 0 ? z.re : z.im); }
 template <class T> FP_HD complex<T> sign_numpy_2(complex<T> z) { return z == 0 ? z : z / abs(z); }
 
-template <class A, class B> FP_HD auto floor_div(complex<A> a, complex<B> b) {
+template <class A, class B, detail::when_complex<A, B> = 0> FP_HD auto floor_div(A a, B b) {
   return decltype(a / b)(floor((a / b).re));
 }
 
@@ -160,9 +163,7 @@ template <class T> FP_HD complex<T> sqrt(complex<T> z) {
   return z.re >= 0 ? complex<T>(larger, copysign(smaller, z.im)) : complex<T>(smaller, copysign(larger, z.im));
 }
 
-template <class A, class B,
-          detail::when<(detail::is_complex<A> || detail::is_complex<B>) &&
-                       !detail::is_vector<A> && !detail::is_vector<B>> = 0>
+template <class A, class B, detail::when_complex<A, B> = 0>
 FP_HD detail::common<A, B> pow(A base, B exponent) {
   using Z = detail::common<A, B>;
   const Z power = exponent;

@@ -96,8 +96,7 @@ using float8_e5m2 = half_float<detail::Narrow<uint8_t, 5, 2>>;
 using float8_e4m3fn = half_float<detail::Narrow<uint8_t, 4, 3, false>>;
 
 // The neighbour of `from` among the numbers of its format, on the side of `to`.
-template <class Format, class T, detail::when_real<T> = 0>
-FP_HD half_float<Format> nextafter(half_float<Format> from, T to) {
+template <class Format> FP_HD half_float<Format> nextafter(half_float<Format> from, half_float<Format> to) {
   if (from != from || to != to || from == to) return half_float<Format>(from != from ? float(from) : float(to));
   if (from == 0) from.bits = typename Format::Bits(to > 0 ? 1 : Format::sign_bit + 1);
   else from.bits = typename Format::Bits((from < to) == (from > 0) ? from.bits + 1 : from.bits - 1);

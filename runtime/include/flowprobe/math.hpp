@@ -95,7 +95,7 @@ template <class T> FP_HD constexpr T reciprocal(T x) { return T(T(1) / x); }
 template <class T> FP_HD auto rsqrt(T x) { return reciprocal(sqrt(x)); }
 
 template <class A, class B> FP_HD auto log_base(A x, B base) {
-  using T = detail::common<decltype(log(x)), decltype(log(base))>;
+  using T = decltype(log(detail::common<A, B>(x)));
   return T(log(T(x)) / log(T(base)));
 }
 

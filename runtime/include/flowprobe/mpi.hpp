@@ -144,7 +144,8 @@ template <class T> struct Message : Subset<T> {
 template <class T> class Packed : public Subset<T> {
  public:
   template <int Rank>
-  Packed(const T* first, const Axis<1> (&list)[Rank], bool blocking) : Subset<T>(first, list), home_(this->data) {
+  Packed(const T* first, const Axis<1> (&list)[Rank], bool blocking)
+      : Subset<T>(first, list), home_(this->data), blocking_(blocking) {
     if (this->dense_) return;
     if (!blocking) fail("the buffers of a non-blocking MPI collective must be contiguous");
     this->data = memory_.allocate<T>(this->count, "an MPI buffer");
@@ -164,8 +165,21 @@ template <class T> class Packed : public Subset<T> {
     return int(wanted);
   }
 
-  // What to pass as the send buffer of a reduction into `result`.
-  const void* or_in_place(const Packed& result) const { return this->data == result.data ? MPI_IN_PLACE : this->data; }
+  // Moves the elements to memory of their own if they lie among those of `other`.
+  void keep_apart_from(const Packed& other) {
+    const uintptr_t own = uintptr_t(this->data), theirs = uintptr_t(other.data);
+    if (own >= theirs + uintptr_t(other.bytes) || theirs >= own + uintptr_t(this->bytes)) return;
+    if (!blocking_) fail("the buffers of a non-blocking MPI collective must not overlap");
+    this->data = memory_.allocate<T>(this->count, "an MPI buffer");
+    copy_n(this->data, home_, this->count);
+  }
+
+  // What to pass as the send buffer of a reduction into `result`, which this rank may not receive.
+  const void* or_in_place(const Packed& result, bool receives) {
+    if (receives && this->data == result.data) return MPI_IN_PLACE;
+    if (receives) keep_apart_from(result);
+    return this->data;
+  }
 
   void divide(int divisor) {
     for (int i = 0; i < this->count; ++i) this->data[i] = T(this->data[i] / divisor);
@@ -173,6 +187,7 @@ template <class T> class Packed : public Subset<T> {
 
  private:
   T* home_;
+  bool blocking_;
   HostBuffer memory_;
 };
 
@@ -191,11 +206,19 @@ template <int Ranks> struct Shares {
   }
 };
 
-// Completes requests that lie `stride` apart.
-inline int wait_all(MPI_Request* requests, int64_t count, int64_t stride) {
-  if (stride == 1 || count <= 1) return MPI_Waitall(narrow(max(count, 0)), requests, MPI_STATUSES_IGNORE);
+// Completes the requests in a subset of an array.
+template <int Rank> int wait_all(MPI_Request* first, const Axis<1> (&list)[Rank]) {
+  detail::Axes<1> axes;
+  for (const Axis<1>& axis : list) axes.add(axis);
+  axes.simplify(0);
+  const int count = narrow(axes.count());
+  if (axes.rank == 0 || (axes.rank == 1 && axes.axis[0].stride[0] == 1)) return MPI_Waitall(count, first, MPI_STATUSES_IGNORE);
   int status = MPI_SUCCESS;
-  for (int64_t i = 0; i < count && status == MPI_SUCCESS; ++i) status = MPI_Wait(requests + i * stride, MPI_STATUS_IGNORE);
+  for (int i = 0; i < count && status == MPI_SUCCESS; ++i) {
+    int64_t offset[1] = {};
+    axes.locate(i, offset);
+    status = MPI_Wait(first + offset[0], MPI_STATUS_IGNORE);
+  }
   return status;
 }
 

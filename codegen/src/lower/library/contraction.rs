@@ -1,0 +1,124 @@
+//! The one operation behind every product node: a sum of products over labelled axes.
+
+use flowprobe_ir::{Result, Type, refuse};
+
+use super::loops::{blended, converted, is_small, scaled};
+use super::routines::{Group, MAX_RANK, takes};
+use super::{Node, braces};
+use crate::tree::{Ex, Stmt, Window};
+
+/// A contraction of at most this many products is left to plain loops.
+const SMALL: i64 = 512;
+
+/// An operand with a label on each dimension. Dimensions with one label run together.
+#[derive(Clone, Debug)]
+pub(crate) struct Labelled {
+    pub window: Window,
+    pub labels: Vec<usize>,
+}
+
+/// `out = alpha * (the sum of the inputs' products over the axes that out lacks) + beta * out`.
+///
+/// All windows have the same extents: those of `out`, and then the summed ones. One that lacks an axis has stride 0.
+#[derive(Clone, Debug)]
+pub(crate) struct Contraction {
+    pub inputs: Vec<Window>,
+    pub out: Window,
+    /// How many of the axes `out` has.
+    pub kept: usize,
+    pub alpha: Ex,
+    pub beta: Ex,
+    /// Whether the first input is conjugated.
+    pub conjugate: bool,
+}
+
+impl Contraction {
+    /// The plain product. Dimensions of extent one are broadcast.
+    pub fn new(inputs: &[Labelled], out: &Labelled) -> Result<Contraction> {
+        let mut axes: Vec<(usize, Ex)> = Vec::new();
+        let mut kept = 0;
+        for (place, operand) in std::iter::once(out).chain(inputs).enumerate() {
+            for (label, extent, _) in operand.dimensions() {
+                match axes.iter().find(|(known, _)| *known == label).map(|(_, extent)| extent.as_int()) {
+                    None if place > 0 && out.labels.contains(&label) => {
+                        refuse!("the result is too small for the operands")
+                    }
+                    None => axes.push((label, extent.clone())),
+                    Some(Some(known)) if extent.as_int().is_some_and(|own| own.max(0) != known.max(0)) => {
+                        refuse!("an axis has extent {known} in one operand and another extent in the next")
+                    }
+                    Some(_) => {}
+                }
+            }
+            kept = if place == 0 { axes.len() } else { kept };
+        }
+        let aligned = |operand: &Labelled| {
+            let stride = |label: usize| {
+                let own = operand.dimensions().filter(|(own, ..)| *own == label);
+                own.fold(Ex::Int(0), |sum, (.., stride)| sum + stride.clone())
+            };
+            let (strides, extents) = axes.iter().map(|(label, extent)| (stride(*label), extent.clone())).unzip();
+            Window { extents, strides, ..operand.window.clone() }
+        };
+        let (inputs, out) = (inputs.iter().map(aligned).collect(), aligned(out));
+        Ok(Contraction { inputs, out, kept, alpha: Ex::Int(1), beta: Ex::Int(0), conjugate: false })
+    }
+}
+
+impl Labelled {
+    /// The label, extent and stride of each dimension with more than one element.
+    fn dimensions(&self) -> impl Iterator<Item = (usize, &Ex, &Ex)> {
+        let all = self.labels.iter().zip(&self.window.extents).zip(&self.window.strides);
+        all.map(|((label, extent), stride)| (*label, extent, stride)).filter(|(_, extent, _)| **extent != Ex::Int(1))
+    }
+}
+
+impl Node<'_> {
+    pub(super) fn contract(&mut self, product: &Contraction) {
+        let Contraction { inputs, out, kept, alpha, beta, conjugate } = product;
+        let ty = &out.dtype;
+        let uniform = takes(ty) && *ty != Type::Bool && inputs.iter().all(|input| input.dtype == *ty);
+        // An integer routine would truncate a fractional coefficient before using it.
+        let exact = !ty.is_integer() || (alpha.as_int().is_some() && beta.as_int().is_some());
+        let worthwhile = (kept + 1..=MAX_RANK).contains(&out.rank()) && !is_small(&out.extents, SMALL);
+        match &**inputs {
+            [x, y] if self.on_host() && uniform && exact && worthwhile && !conjugate => {
+                let statement = if out.rank() == 1 {
+                    let arguments = [&out.extents[0], &x.pointer, &x.strides[0], &y.pointer, &y.strides[0]];
+                    let sum = self.routine(Group::Dot, "dot", (None, &[ty]), arguments.map(Ex::clone));
+                    Stmt::Assign(out.first(), blended(scaled(alpha, sum), beta, out.first()))
+                } else {
+                    let axis = |d: usize| {
+                        braces([&out.extents, &x.strides, &y.strides, &out.strides].map(|list| list[d].clone()))
+                    };
+                    let arguments =
+                        [alpha, &x.pointer, &y.pointer, beta, &out.pointer, &braces((0..out.rank()).map(axis))];
+                    Stmt::Eval(self.routine(Group::Products, "contract", (None, &[ty]), arguments.map(Ex::clone)))
+                };
+                self.count_routine(2.0, &out.extents, ty);
+                self.body.push(statement);
+            }
+            _ => self.contract_in_loops(product),
+        }
+    }
+
+    fn contract_in_loops(&mut self, product: &Contraction) {
+        let Contraction { inputs, out, kept, alpha, beta, conjugate } = product;
+        let widest = inputs.iter().fold(out.dtype.clone(), |ty, input| ty.common(&input.dtype));
+        let ty = if widest.is_float() { widest.common(&Type::Float32) } else { widest };
+        let results = out.picked(&(0..*kept).collect::<Vec<_>>());
+        self.for_each(&results, |node, outer| {
+            let (sum, inner) = (node.variable("sum", ty.clone()), node.nest("k", &out.extents[*kept..]));
+            let indices = [outer, &inner.indices].concat();
+            let mut factors = inputs.iter().map(|input| converted(input.at(&indices), &input.dtype, &ty));
+            let first = factors.next().unwrap_or(Ex::Int(1));
+            let first = if *conjugate { Ex::call("fp::conj", [first]) } else { first };
+            let term = factors.fold(first, |term, factor| Ex::binary("*", term, factor));
+            let mut body = vec![Stmt::Declare(sum, Some(Ex::Int(0)))];
+            body.extend(inner.in_order(vec![Stmt::Assign(sum.into(), Ex::binary("+", sum.into(), term))]));
+            let value = blended(scaled(alpha, sum.into()), beta, results.at(outer));
+            body.push(Stmt::Assign(results.at(outer), converted(value, &ty, &out.dtype)));
+            body
+        });
+    }
+}

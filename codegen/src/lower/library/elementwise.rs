@@ -1,0 +1,185 @@
+//! Nodes that make each element of their result from one element of each operand.
+
+use flowprobe_ir::{Expr, Result, Type, refuse};
+
+use super::loops::{blended, converted, is_small, scaled};
+use super::routines::{Group, MAX_RANK, takes};
+use super::{Node, braces};
+use crate::tree::{Ex, Stmt, Window};
+
+/// A transposition of at most this many elements is left to plain loops.
+const SMALL: i64 = 1024;
+
+impl Node<'_> {
+    pub(super) fn copy_node(&mut self) -> Result<()> {
+        let (source, output) = (self.input("_cpy_in")?, self.only_output()?);
+        if let (Some(read), Some(written)) = (source.count().as_int(), output.window.count().as_int())
+            && read != written
+        {
+            refuse!("the node copies {read} elements to a place for {written}");
+        }
+        if source.pointer.base() == output.window.pointer.base() {
+            return self.produce(&["_cpy_in"], |node, out| {
+                node.copy(source, out, None);
+                Ok(())
+            });
+        }
+        self.copy(source, output.window, output.resolution);
+        Ok(())
+    }
+
+    pub(super) fn fill(&mut self) -> Result<()> {
+        self.produce(&[], |node, out| {
+            let value = match node.optional_input("_fill_val") {
+                Some(source) => source.first(),
+                None => node.number("value", &out.dtype)?.unwrap_or(Ex::Int(0)),
+            };
+            let value = match (&out.dtype, value) {
+                (Type::Struct(_) | Type::Opaque(_), Ex::Int(0)) => Ex::Construct(out.dtype.clone(), [].into()),
+                (_, value) => value,
+            };
+            node.assign_each(&out, [], |[]| value);
+            Ok(())
+        })
+    }
+
+    pub(super) fn merge(&mut self) -> Result<()> {
+        self.produce(&["_mrg_mask", "_mrg_t", "_mrg_f"], |node, out| {
+            let stretched = |connector| node.input(connector)?.broadcast(&out);
+            let operands = [stretched("_mrg_mask")?, stretched("_mrg_t")?, stretched("_mrg_f")?];
+            let types = operands.each_ref().map(|operand| operand.dtype.clone());
+            node.assign_each(&out, operands, |[mask, yes, no]| {
+                Ex::select(mask, converted(yes, &types[1], &out.dtype), converted(no, &types[2], &out.dtype))
+            });
+            Ok(())
+        })
+    }
+
+    pub(super) fn broadcast(&mut self) -> Result<()> {
+        self.produce(&[], |node, out| {
+            let mut source = node.input("_src")?;
+            // Absent is Fortran's SPREAD along the first axis, but null is NumPy's rule.
+            let absent = !node.library.properties.contains_key("dim");
+            if let Some(axis) = if absent { Some(0) } else { node.dim(out.rank())? } {
+                source = source.with_rank(out.rank().saturating_sub(1))?;
+                source.insert_unit(axis);
+            }
+            node.assign_each(&out, [source.broadcast(&out)?], |[value]| converted(value, &source.dtype, &out.dtype));
+            Ok(())
+        })
+    }
+
+    /// A circular shift, as two copies.
+    pub(super) fn rotate(&mut self) -> Result<()> {
+        let source = self.input("_x")?;
+        let (axis, Some(shift)) = (self.dim(source.rank())?.unwrap_or(0), self.integer("shift")?) else {
+            refuse!("property `shift` is not set");
+        };
+        let shift = match self.text("direction")?.map(str::to_ascii_uppercase).as_deref() {
+            None | Some("FORTRAN") => shift,
+            Some("NUMPY") => Ex::Int(0) - shift,
+            Some(other) => refuse!("property `direction` is {other:?}, which is neither FORTRAN nor NUMPY"),
+        };
+        let length = source.extents.get(axis).map_or(Ex::Int(1), |extent| extent.clone().at_least_zero());
+        let wrapped = Ex::call("fp::py_mod", [shift, Ex::call("fp::max", [length.clone(), Ex::Int(1)])]);
+        let late = self.declare("shift", Type::Int64, wrapped);
+        let early = length - late.clone();
+        self.produce(&[], |node, out| {
+            let source = source.with_rank(source.rank().max(1))?;
+            let out = out.shaped_like(&source)?;
+            for (from, to, count) in [(&late, &Ex::Int(0), &early), (&Ex::Int(0), &early, &late)] {
+                node.copy(source.slice(axis, from, count), out.slice(axis, to, count), None);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn transpose(&mut self) -> Result<()> {
+        let source = self.input("_inp")?.with_rank(2)?;
+        self.permute(&source.picked(&[1, 0]))
+    }
+
+    pub(super) fn transpose_tensor(&mut self) -> Result<()> {
+        let source = self.input("_inp_tensor")?;
+        match self.axes("axes", source.rank())? {
+            Some(axes) if axes.len() == source.rank() => self.permute(&source.picked(&axes)),
+            _ => refuse!("property `axes` must name each of the input's {} axes", source.rank()),
+        }
+    }
+
+    fn permute(&mut self, source: &Window) -> Result<()> {
+        self.produce(&[], |node, out| {
+            let out = out.shaped_like(source)?;
+            let (alpha, beta) = (node.coefficient("alpha", 1, &out.dtype)?, node.beta(&out.dtype)?);
+            let plain = (&alpha, &beta, &source.dtype) == (&Ex::Int(1), &Ex::Int(0), &out.dtype);
+            if plain && node.on_host() && takes(&out.dtype) && out.rank() <= MAX_RANK && !is_small(&out.extents, SMALL)
+            {
+                let arguments = [out.pointer.clone(), source.pointer.clone(), paired_axes(&out, source)];
+                let call = node.routine(Group::Copy, "copy_strided", (None, &[&out.dtype]), arguments);
+                node.count_routine(0.0, &[], &out.dtype);
+                node.body.push(Stmt::Eval(call));
+            } else {
+                node.assign_each(&out, [source.clone(), out.clone()], |[new, old]| {
+                    blended(scaled(&alpha, new), &beta, old)
+                });
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn axpy(&mut self) -> Result<()> {
+        self.produce(&["_x", "_y"], |node, out| {
+            let mut out = out.with_rank(1)?;
+            let (x, y) = (node.input("_x")?.shaped_like(&out)?, node.input("_y")?.shaped_like(&out)?);
+            let (lane, lanes) = match &out.dtype {
+                Type::Vector(lane, lanes) => ((**lane).clone(), i64::from(*lanes)),
+                scalar => (scalar.clone(), 1),
+            };
+            if let Some(count) = node.integer("n")? {
+                out.shorten(count.floor_div(Ex::Int(lanes)));
+            }
+            // DaCe leaves the coefficient out of the file when it is a symbol called `a`.
+            let a = match node.expression("a")? {
+                Some(_) => node.coefficient("a", 1, &lane)?,
+                None => node.scope.number(&Expr::name("a"))?,
+            };
+            node.assign_each(&out, [x, y], |[x, y]| Ex::binary("+", scaled(&a, x), y));
+            Ok(())
+        })
+    }
+
+    pub(super) fn ger(&mut self) -> Result<()> {
+        self.produce(&["_A"], |node, out| {
+            let (out, alpha) = (out.with_rank(2)?, node.coefficient("alpha", 1, &out.dtype)?);
+            let mut x = node.input("_x")?.with_rank(1)?;
+            x.insert_unit(1);
+            let y = node.input("_y")?.with_rank(1)?.broadcast(&out)?;
+            let operands = [x.broadcast(&out)?, y, node.input("_A")?.shaped_like(&out)?];
+            node.assign_each(&out, operands, |[x, y, a]| Ex::binary("+", Ex::binary("*", scaled(&alpha, x), y), a));
+            Ok(())
+        })
+    }
+}
+
+/// `{{size, stride in target, stride in source}, ...}` with the extents of `source`.
+pub(super) fn paired_axes(target: &Window, source: &Window) -> Ex {
+    let axis = |d: usize| braces([&source.extents, &target.strides, &source.strides].map(|list| list[d].clone()));
+    braces((0..source.rank()).map(axis))
+}
+
+impl Window {
+    /// `count` indices of one dimension, from `start`.
+    fn slice(&self, axis: usize, start: &Ex, count: &Ex) -> Window {
+        let mut part = self.clone();
+        part.pointer = part.pointer.shifted(start.clone() * self.strides[axis].clone());
+        part.extents[axis] = count.clone();
+        part
+    }
+
+    /// Keeps at most `count` elements of a vector.
+    pub(super) fn shorten(&mut self, count: Ex) {
+        if count != self.extents[0] {
+            self.extents[0] = Ex::call("fp::min", [count, self.extents[0].clone()]);
+        }
+    }
+}

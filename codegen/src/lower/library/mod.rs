@@ -1,0 +1,132 @@
+//! Library nodes, lowered straight to the statement tree.
+//!
+//! A node becomes loops, which suit any place and any type, or a call of one of the runtime's tuned host routines.
+//! This module sees only the node, its operands as strided windows, and a [`Scope`] for its properties.
+
+mod contraction;
+mod elementwise;
+mod factor;
+mod loops;
+mod operands;
+mod products;
+mod properties;
+mod reduce;
+mod routines;
+
+use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
+
+pub(crate) use routines::braces;
+
+use crate::tree::{Combine, Ex, Program, Spread, Stmt, VarId, Window};
+use crate::{Context, Site};
+
+/// The place in the graph where a node is lowered.
+pub(crate) trait Scope {
+    fn program(&mut self) -> &mut Program;
+    /// A size or an index.
+    fn integer(&mut self, expr: &Expr) -> Result<Ex>;
+    /// A value with the arithmetic of a tasklet.
+    fn number(&mut self, expr: &Expr) -> Result<Ex>;
+    /// A write-conflict resolution on values of type `ty`.
+    fn combine(&mut self, lambda: &Lambda, ty: &Type) -> Result<Combine>;
+}
+
+/// The data on one connector.
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    /// Empty for the unnamed connectors of `Reduce`.
+    pub connector: Name,
+    /// With every dimension of the memlet's subset.
+    pub window: Window,
+    /// An output memlet's conflict resolution, and whether it has to be atomic.
+    pub resolution: Option<(Combine, bool)>,
+}
+
+/// One library node, and the statements made for it so far.
+pub(crate) struct Node<'a> {
+    pub scope: &'a mut dyn Scope,
+    pub library: &'a Library,
+    /// The node's own site, for its label and for who executes it. It learns the work of a routine.
+    pub site: &'a mut Site,
+    pub inputs: Vec<Operand>,
+    pub outputs: Vec<Operand>,
+    pub body: Vec<Stmt>,
+}
+
+impl Node<'_> {
+    /// The statements that do the node's work. They need a C++ scope of their own.
+    pub fn lower(mut self) -> Result<Vec<Stmt>> {
+        let (classpath, class) = (&self.library.classpath, self.library.class());
+        let package = classpath.strip_prefix("dace.libraries.").and_then(|rest| rest.split('.').next());
+        match (package.unwrap_or_default(), class) {
+            ("mpi" | "comm", _) => super::mpi::lower(&mut self),
+            ("standard" | "blas" | "linalg" | "lapack", _) => self.lower_class(class),
+            _ if classpath == "dace.sdfg.nodes.Reduce" => self.reduce(),
+            _ => self.unsupported(),
+        }?;
+        Ok(self.body)
+    }
+
+    fn lower_class(&mut self, class: &str) -> Result<()> {
+        match class {
+            "Reduce" => self.reduce(),
+            "AllNode" | "AnyNode" | "CountLibraryNode" => self.reduce_mask(class),
+            "ArgMin" => self.find_extreme(["<", "<="]),
+            "ArgMax" => self.find_extreme([">", ">="]),
+            "Norm2" => self.norm(),
+            "CopyLibraryNode" => self.copy_node(),
+            "FillLibraryNode" | "MemsetLibraryNode" => self.fill(),
+            "MergeLibraryNode" => self.merge(),
+            "Broadcast" => self.broadcast(),
+            "CShift" => self.rotate(),
+            "Transpose" => self.transpose(),
+            "TensorTranspose" => self.transpose_tensor(),
+            "Axpy" => self.axpy(),
+            "Ger" => self.ger(),
+            "MatMul" | "Gemm" | "BatchedMatMul" => self.matmul(["_a", "_b", "_c"]),
+            "Gemv" => self.matmul(["_A", "_x", "_y"]),
+            "Dot" => self.dot(),
+            "TensorDot" => self.tensordot(),
+            "Einsum" => self.einsum(),
+            "Cholesky" | "Solve" | "Inv" | "Getrf" | "Getrs" | "Getri" | "Potrf" => self.factor(class),
+            _ => self.unsupported(),
+        }
+    }
+
+    /// Refuses the node by name.
+    pub fn unsupported<T>(&self) -> Result<T> {
+        refuse!("library node `{}` is not supported", self.library.classpath;
+            help: "call `sdfg.expand_library_nodes()` in DaCe before saving the graph")
+    }
+
+    /// Whether the node runs on the host and all its data is there.
+    pub fn on_host(&self) -> bool {
+        let on_device = |operand: &Operand| operand.window.storage.is_device();
+        self.site.context != Context::Device && !self.inputs.iter().chain(&self.outputs).any(on_device)
+    }
+
+    /// Where the node's own loops run.
+    fn spread(&self) -> Spread {
+        match self.site.context {
+            Context::Host if self.on_host() => Spread::Threads,
+            Context::Host => Spread::GpuGrid,
+            Context::Parallel | Context::Device => Spread::Sequential,
+        }
+    }
+
+    fn variable(&mut self, name: &str, ty: Type) -> VarId {
+        self.scope.program().vars.add(name, ty)
+    }
+
+    /// Declares a variable with a value.
+    pub fn declare(&mut self, name: &str, ty: Type, value: Ex) -> Ex {
+        let var = self.variable(name, ty);
+        self.body.push(Stmt::Declare(var, Some(value)));
+        var.into()
+    }
+
+    /// Includes one of the runtime's headers.
+    pub fn include(&mut self, header: &str) {
+        self.scope.program().text.includes.insert(format!("\"flowprobe/{header}.hpp\""));
+    }
+}

@@ -1,0 +1,208 @@
+//! Finds a node's operands, fits their shapes to each other, and keeps a result clear of its inputs.
+
+use flowprobe_ir::{Diagnostic, Result, Storage, Type, refuse};
+
+use super::{Node, Operand};
+use crate::tree::{Allocate, Combine, Copy, Ex, Spread, Stmt, Window};
+
+/// A temporary of at most this many elements lives on the stack.
+const STACK_ELEMENTS: i64 = 256;
+
+fn named<'a>(operands: &'a [Operand], connector: &str) -> Option<&'a Operand> {
+    operands.iter().find(|operand| operand.connector == connector)
+}
+
+impl Node<'_> {
+    /// The data on an input connector that need not be connected.
+    pub fn optional_input(&self, connector: &str) -> Option<Window> {
+        named(&self.inputs, connector).map(|operand| operand.window.clone())
+    }
+
+    pub fn input(&self, connector: &str) -> Result<Window> {
+        self.optional_input(connector).ok_or_else(|| Diagnostic::new(format!("input `{connector}` is not connected")))
+    }
+
+    /// The data on an output connector that need not be connected, and that the node can only overwrite.
+    pub fn optional_output(&self, connector: &str) -> Result<Option<Window>> {
+        match named(&self.outputs, connector) {
+            Some(Operand { resolution: Some(_), .. }) => {
+                refuse!("output `{connector}` has a write-conflict resolution"; help: "write to a transient first")
+            }
+            operand => Ok(operand.map(|operand| operand.window.clone())),
+        }
+    }
+
+    /// The data on an output connector that the node can only overwrite.
+    pub fn output(&self, connector: &str) -> Result<Window> {
+        self.optional_output(connector)?
+            .ok_or_else(|| Diagnostic::new(format!("output `{connector}` is not connected")))
+    }
+
+    /// The operand of a node that takes one input, whatever its connector is called.
+    pub(super) fn only_input(&self) -> Result<Window> {
+        match &*self.inputs {
+            [operand] => Ok(operand.window.clone()),
+            all => refuse!("the node has {} inputs with data, but takes one", all.len()),
+        }
+    }
+
+    /// The operand of a node that has one output.
+    pub(super) fn only_output(&self) -> Result<Operand> {
+        match &*self.outputs {
+            [operand] => Ok(operand.clone()),
+            all => refuse!("the node has {} outputs with data, but takes one", all.len()),
+        }
+    }
+
+    /// Has `compute` write the node's only output: through a temporary if the memlet resolves conflicts, or if an
+    /// input lies in the same container. The inputs in `in_place` may be the very same elements as the output.
+    pub(super) fn produce(
+        &mut self,
+        in_place: &[&str],
+        compute: impl FnOnce(&mut Self, Window) -> Result<()>,
+    ) -> Result<()> {
+        let Operand { window, resolution, .. } = self.only_output()?;
+        let in_the_way = |input: &Operand| {
+            let harmless = in_place.contains(&&*input.connector) && input.window.is_same(&window);
+            !harmless && input.window.pointer.base() == window.pointer.base()
+        };
+        if resolution.is_none() && !self.inputs.iter().any(in_the_way) {
+            return compute(self, window);
+        }
+        let temporary = self.temporary(&window);
+        if resolution.is_none() && self.reads_output()? {
+            self.copy(window.clone(), temporary.clone(), None);
+        }
+        compute(self, temporary.clone())?;
+        self.copy(temporary, window, resolution);
+        Ok(())
+    }
+
+    /// Whether the old content of the output takes part in the result.
+    fn reads_output(&mut self) -> Result<bool> {
+        Ok(match self.library.class() {
+            "Reduce" => self.expression("identity")?.is_none(),
+            _ => self.beta(&Type::Float64)? != Ex::Int(0),
+        })
+    }
+
+    /// The weight of the output's old content. A conflict resolution takes its place.
+    pub(super) fn beta(&mut self, ty: &Type) -> Result<Ex> {
+        if self.only_output()?.resolution.is_some() { Ok(Ex::Int(0)) } else { self.coefficient("beta", 0, ty) }
+    }
+
+    /// Dense memory with the shape and type of `like`.
+    fn temporary(&mut self, like: &Window) -> Window {
+        let (name, count, dtype) = (format!("{}_result", self.site.label), like.count(), like.dtype.clone());
+        let in_kernels = self.spread() == Spread::GpuGrid;
+        let on_stack = count.as_int().filter(|count| *count <= STACK_ELEMENTS && !in_kernels);
+        let pointer = self.variable(&name, if on_stack.is_some() { dtype.clone() } else { dtype.pointer() });
+        let storage = match on_stack {
+            Some(_) => Storage::Register,
+            None if in_kernels => Storage::GpuGlobal,
+            None => Storage::Heap,
+        };
+        let var = &mut self.scope.program().vars[pointer];
+        (var.length, var.storage) = (on_stack.map(i64::unsigned_abs), storage.clone());
+        self.body.push(Stmt::Declare(pointer, None));
+        if on_stack.is_none() {
+            let holder = self.variable(&format!("{name}_memory"), Type::Opaque("fp::HostBuffer".into()));
+            let name = name.into();
+            let allocation = Allocate { name, pointer, holder, count, alignment: 0, keep: false, pool: false };
+            self.body.extend([Stmt::Declare(holder, None), Stmt::Allocate(Box::new(allocation))]);
+        }
+        let after =
+            |axis: usize| like.extents[axis + 1..].iter().fold(Ex::Int(1), |product, next| product * next.clone());
+        let strides = (0..like.extents.len()).map(after).collect();
+        Window { pointer: pointer.into(), dtype, storage, extents: like.extents.clone(), strides }
+    }
+
+    pub(super) fn copy(&mut self, source: Window, destination: Window, combine: Option<(Combine, bool)>) {
+        let (source, destination) = (source.squeezed(), destination.squeezed());
+        self.body.push(Stmt::Copy(Box::new(Copy { label: self.site.label.clone(), source, destination, combine })));
+    }
+}
+
+/// Whether two extents may be equal. A literal 1 is taken not to equal a symbol, as it would broadcast.
+pub(super) fn may_match(a: &Ex, b: &Ex) -> bool {
+    match (a.as_int(), b.as_int()) {
+        (Some(a), Some(b)) => a.max(0) == b.max(0),
+        (a, b) => a != Some(1) && b != Some(1),
+    }
+}
+
+impl Window {
+    pub(super) fn rank(&self) -> usize {
+        self.extents.len()
+    }
+
+    /// Whether both are known to be the same elements in the same order.
+    pub(crate) fn is_same(&self, other: &Window) -> bool {
+        let (a, b) = (self.clone().squeezed(), other.clone().squeezed());
+        (a.pointer, a.extents, a.strides) == (b.pointer, b.extents, b.strides)
+    }
+
+    /// The first element.
+    pub(crate) fn first(&self) -> Ex {
+        self.pointer.clone().at(Ex::Int(0))
+    }
+
+    /// The given dimensions, in that order.
+    pub(super) fn picked(&self, axes: &[usize]) -> Window {
+        let pick = |list: &[Ex]| axes.iter().map(|axis| list[*axis].clone()).collect();
+        Window { extents: pick(&self.extents), strides: pick(&self.strides), ..self.clone() }
+    }
+
+    /// With `rank` dimensions, by dropping the first that have extent one or by adding such in front.
+    pub(super) fn with_rank(&self, rank: usize) -> Result<Window> {
+        let mut window = self.clone();
+        while window.rank() > rank {
+            let Some(unit) = window.extents.iter().position(|extent| *extent == Ex::Int(1)) else {
+                refuse!("an operand has {} dimensions where {rank} are expected", window.rank());
+            };
+            window.extents.remove(unit);
+            window.strides.remove(unit);
+        }
+        while window.rank() < rank {
+            window.insert_unit(0);
+        }
+        Ok(window)
+    }
+
+    pub(super) fn insert_unit(&mut self, axis: usize) {
+        self.extents.insert(axis, Ex::Int(1));
+        self.strides.insert(axis, Ex::Int(0));
+    }
+
+    /// Stretched to the extents of `result` by NumPy's rule.
+    pub(super) fn broadcast(&self, result: &Window) -> Result<Window> {
+        let mut window = self.with_rank(result.rank())?;
+        for ((extent, stride), wanted) in window.extents.iter_mut().zip(&mut window.strides).zip(&result.extents) {
+            match (extent.as_int(), wanted.as_int()) {
+                (Some(1), _) => *stride = Ex::Int(0),
+                (Some(own), Some(wanted)) if own.max(0) != wanted.max(0) => {
+                    refuse!("an operand has extent {own} where the result has {wanted}")
+                }
+                _ => {}
+            }
+            extent.clone_from(wanted);
+        }
+        Ok(window)
+    }
+
+    /// With the extents of `other`, from which it may differ only by dimensions of extent one.
+    pub(super) fn shaped_like(&self, other: &Window) -> Result<Window> {
+        let same_rank = self.rank() == other.rank();
+        let mut window = self.clone();
+        if !same_rank || !self.extents.iter().zip(&other.extents).all(|(a, b)| may_match(a, b)) {
+            window = window.squeezed();
+            for axis in (0..other.rank()).filter(|axis| other.extents[*axis] == Ex::Int(1)) {
+                window.insert_unit(axis.min(window.rank()));
+            }
+        }
+        if window.rank() != other.rank() || !window.extents.iter().zip(&other.extents).all(|(a, b)| may_match(a, b)) {
+            refuse!("the shapes of the node's operands do not fit each other");
+        }
+        Ok(Window { extents: other.extents.clone(), ..window })
+    }
+}

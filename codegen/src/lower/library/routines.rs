@@ -1,0 +1,106 @@
+//! Calls of the routines that `routines.hpp` declares, and the units that define them.
+//!
+//! A unit's text depends only on the routine and its types, so that a build cache serves it to every graph.
+
+use flowprobe_ir::Type;
+
+use super::Node;
+use crate::tree::Ex;
+use crate::{Candidate, Dependency, IfMissing, Routine, names, type_name};
+
+/// The most axes that a routine takes.
+pub(super) const MAX_RANK: usize = 32;
+
+/// Routines that are compiled together.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Group {
+    Copy,
+    Reduce,
+    Dot,
+    Products,
+    Factors,
+}
+
+impl Group {
+    /// Its name, the header with its definitions, and its function templates.
+    fn contents(self) -> (&'static str, &'static str, &'static [&'static str]) {
+        match self {
+            Group::Copy => ("copy", "copy", &["copy_axes"]),
+            Group::Reduce => ("reduce", "reduce", &["reduce_axes", "reduce_line"]),
+            Group::Dot => ("dot", "reduce", &["dot"]),
+            Group::Products => ("products", "blas", &["contract_axes"]),
+            Group::Factors => {
+                ("factors", "linalg", &["getrf", "getrs", "getri", "potrf", "cholesky", "solve", "invert"])
+            }
+        }
+    }
+}
+
+/// `{items...}`.
+pub(crate) fn braces(items: impl IntoIterator<Item = Ex>) -> Ex {
+    Ex::Construct(Type::Opaque("".into()), items.into_iter().collect())
+}
+
+/// Whether the routines take elements of this type.
+pub(super) fn takes(ty: &Type) -> bool {
+    ty.is_integer() || ty.is_complex() || matches!(ty, Type::Float32 | Type::Float64)
+}
+
+impl Node<'_> {
+    /// Tells the site that a routine works on all the node's operands, with `flops` for each combination of `times`.
+    pub(super) fn count_routine(&mut self, flops: f64, times: &[Ex], ty: &Type) {
+        let operands = self.inputs.iter().chain(&self.outputs).map(|operand| operand.window.clone()).collect();
+        let flops = if ty.is_integer() { 0.0 } else { flops };
+        self.site.routine =
+            Some(Routine { operands, flops, times: times.iter().map(|count| count.clone().at_least_zero()).collect() });
+    }
+
+    /// A call of `function` in `group`, whose template arguments are `option`, if any, and then `types`.
+    pub(super) fn routine(
+        &mut self,
+        group: Group,
+        function: &str,
+        (option, types): (Option<&str>, &[&Type]),
+        arguments: impl IntoIterator<Item = Ex>,
+    ) -> Ex {
+        self.include("routines");
+        let (stem, header, members) = group.contents();
+        let list: Vec<String> =
+            option.map(String::from).into_iter().chain(types.iter().map(|ty| type_name(ty))).collect();
+        let parameters = list.join(", ");
+        let mut text = String::from("// Routines for library nodes.\n");
+        if types.iter().any(|ty| ty.is_complex()) {
+            text += "#include \"flowprobe/complex.hpp\"\n";
+        }
+        text += &format!("#include \"flowprobe/{header}.hpp\"\n\n");
+        for member in members {
+            text += &format!("template decltype(fp::{member}<{parameters}>) fp::{member}<{parameters}>;\n");
+        }
+        let words: Vec<&str> = list.iter().map(|name| name.rsplit(':').next().unwrap_or(name)).collect();
+        let program = self.scope.program();
+        program.text.units.insert(format!("flowprobe-{stem}-{}.cpp", names::word(&words.join("_"))), text);
+        if matches!(group, Group::Products | Group::Factors) && !types[0].is_integer() {
+            program.needs.depend(system_library("BLAS", "dgemm_", &["openblas", "mkl_rt", "flexiblas", "blis"]));
+        }
+        if group == Group::Factors {
+            program.needs.depend(system_library("LAPACK", "dgetrf_", &["openblas", "mkl_rt", "flexiblas"]));
+        }
+        Ex::call(format!("fp::{function}<{parameters}>"), arguments)
+    }
+}
+
+/// Netlib's `libblas` and `liblapack` are not candidates: they may be the reference code, which is far slower than ours.
+fn system_library(name: &str, function: &str, libraries: &[&str]) -> Dependency {
+    let candidate = |library: &&str| Candidate {
+        header: None,
+        function: Some(function.into()),
+        libraries: vec![(*library).into()],
+        define: Some(format!("FP_HAVE_{name}")),
+    };
+    Dependency {
+        name: name.into(),
+        install: "install OpenBLAS (Debian: libopenblas-dev)".into(),
+        candidates: libraries.iter().map(candidate).collect(),
+        if_missing: IfMissing::Fallback,
+    }
+}
