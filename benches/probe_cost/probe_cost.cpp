@@ -39,8 +39,8 @@ static void compare(int threads) {
     keep_least(reads, batch(threads, [] { keep(ticks()), keep(ticks()); }));
     keep_least(hot, batch(threads, [] { Timer probe{timer, 0}; }));
     keep_least(with_work, batch(threads, [] {
-                 Timer probe{timer, 0};
-                 if (probe) probe.work(24, 16, 2);
+                 Timer probe{timer, 0, WithWork{}};
+                 if (probe) probe.start(24, 16, 2);
                }));
     flowprobe_enable(nullptr, 0);
     keep_least(off, batch(threads, [] {

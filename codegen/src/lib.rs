@@ -20,6 +20,7 @@ mod work;
 pub use api::*;
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
 pub use fortran::fortran_module;
+pub use instrument::{Mark, Selection, marks_for};
 pub use print::{Shown, type_name};
 pub use provider::*;
 pub use site::*;

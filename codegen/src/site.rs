@@ -25,6 +25,32 @@ pub enum SiteKind {
     Access,
 }
 
+impl SiteKind {
+    pub const ALL: [SiteKind; 10] = {
+        use SiteKind::*;
+        [Sdfg, Region, State, Map, Node, Copy, Alloc, Init, Tasklet, Access]
+    };
+
+    /// The word for it in selections and reports.
+    pub fn word(self) -> &'static str {
+        ["sdfg", "region", "state", "map", "node", "copy", "alloc", "init", "tasklet", "access"][self as usize]
+    }
+
+    /// The kind that `word` names, in any letter case.
+    pub fn named(word: &str) -> Option<SiteKind> {
+        SiteKind::ALL.into_iter().find(|kind| kind.word().eq_ignore_ascii_case(word))
+    }
+
+    /// For a kind that is no element with marks of its own, the kind of element whose marks it carries.
+    pub fn owner(self) -> Option<SiteKind> {
+        match self {
+            SiteKind::Copy => Some(SiteKind::State),
+            SiteKind::Alloc | SiteKind::Init => Some(SiteKind::Sdfg),
+            _ => None,
+        }
+    }
+}
+
 /// An element's ids in the original file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Element {
@@ -99,6 +125,8 @@ pub struct Site {
     pub routine: Option<Routine>,
     /// Its bytes and operations, if something is measured and they can be counted.
     pub work: Option<Work>,
+    /// Its number among the sites that are measured, from 0 in the order of the code.
+    pub id: Option<u32>,
 }
 
 macro_rules! expressions {
@@ -144,6 +172,7 @@ impl Site {
             mpi: None,
             routine: None,
             work: None,
+            id: None,
         }
     }
 

@@ -91,12 +91,20 @@ struct Buffer {
   u64 bytes;
 };
 
+enum class Event : u32 { none, allocation, deallocation, copy };
+
 /// What a meter may need to know beyond the site. It lives as long as the meter is open.
 struct Subject {
   void (*wait_for_device)() = nullptr;  // set where the site may leave work on a GPU
-  const char* vendor = nullptr;         // "cuda" or "hip", in a library that uses a GPU
-  bool is_kernel = false;
-  Buffer target = {}, source = {};
+  bool is_hip = false, is_kernel = false;
+  Event event = Event::none;
+  // A copy's source and target, or all that is allocated or freed. An allocation sets the pointers when it is done.
+  const Buffer* buffers = nullptr;
+  u32 buffer_count = 0;
+
+  const Buffer* begin() const { return buffers; }
+  const Buffer* end() const { return buffers + buffer_count; }
+  bool must_pair() const { return event == Event::allocation || event == Event::deallocation; }
 };
 
 // The slow paths, in the shared runtime.
@@ -104,6 +112,7 @@ void prepare(Channel& channel) noexcept;
 void finish(Channel& channel) noexcept;
 void flush_before_abort() noexcept;
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
+u64 read_clock_slowly() noexcept;
 void close_timer_slowly(const Span& span, u64 end) noexcept;
 void set_message_size(Cell& cell, u64 bytes) noexcept;
 void end_waiting(const Span& span) noexcept;
@@ -188,15 +197,21 @@ FP_MEASURE_INLINE void add_work(Cell& cell, double bytes, double distinct_bytes,
   add(cell.work.flops, flops);
 }
 
-// These two are compiled once for each library, so that thousands of sites stay quick to compile.
+// These three are compiled once for each library, so that thousands of sites stay quick to compile.
 // The calls cost nothing that can be measured: they overlap with the reads of the clock.
-__attribute__((noinline)) inline void open_timer(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
+template <bool Starts>
+__attribute__((noinline)) void open_timer(Span& span, Channel& channel, u32 slot, u32 first) noexcept {
   const u64 index = u64{first} + slot;
   Cell* cell = __builtin_expect(index < this_thread.size, 1) ? this_thread.cells[index] : nullptr;
   if (__builtin_expect(!cell || peek(cell->detour), 0)) return open_timer_slowly(span, channel, slot);
   span.cell = cell;
   span.nested_ns = this_thread.nested_ns;
-  span.start = ticks();
+  if (Starts) span.start = ticks();
+}
+
+__attribute__((noinline)) inline void start_timer(Span& span, double bytes, double distinct_bytes, double flops) noexcept {
+  add_work(*span.cell, bytes, distinct_bytes, flops);
+  span.start = __builtin_expect(peek(span.cell->detour), 0) ? read_clock_slowly() : ticks();
 }
 
 __attribute__((noinline)) inline void close_timer(const Span& span) noexcept {
@@ -205,12 +220,19 @@ __attribute__((noinline)) inline void close_timer(const Span& span) noexcept {
   record_span(span, (elapsed * span.cell->ns_per_tick + (1 << 23)) >> 24);
 }
 
+struct WithWork {};
+
 /// Times its own scope on the host's clock.
 class Timer {
  public:
   FP_MEASURE_INLINE Timer(Channel& channel, u32 slot) noexcept {
     span_.cell = nullptr;
-    if (const u32 first = first_cell(channel)) open_timer(span_, channel, slot, first);
+    if (const u32 first = first_cell(channel)) open_timer<true>(span_, channel, slot, first);
+  }
+  /// Leaves the clock to `start`, so that working out the site's bytes and operations is not timed.
+  FP_MEASURE_INLINE Timer(Channel& channel, u32 slot, WithWork) noexcept {
+    span_.cell = nullptr;
+    if (const u32 first = first_cell(channel)) open_timer<false>(span_, channel, slot, first);
   }
   FP_MEASURE_INLINE ~Timer() {
     if (span_.cell) close_timer(span_);
@@ -218,10 +240,10 @@ class Timer {
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
 
-  /// Whether this execution is measured. `work` may be called only if it is.
+  /// Whether this execution is measured. `start` may be called only if it is.
   FP_MEASURE_INLINE explicit operator bool() const noexcept { return span_.cell; }
-  FP_MEASURE_INLINE void work(double bytes, double distinct_bytes, double flops) noexcept {
-    add_work(*span_.cell, bytes, distinct_bytes, flops);
+  FP_MEASURE_INLINE void start(double bytes, double distinct_bytes, double flops) noexcept {
+    start_timer(span_, bytes, distinct_bytes, flops);
   }
   /// The size of the messages of the MPI call that is being timed.
   void message(u64 bytes) noexcept {

@@ -11,9 +11,9 @@ struct Capture {
   const char* name;
   const char* node;  // "CFG_STATE_NODE"
   void* pointer;
-  u64 bytes;
+  u64 element_size;
   u32 rank;
-  const long long* layout;
+  const __INT64_TYPE__* layout;
   // Set in a library that uses a GPU; `copy` only for device memory.
   void (*wait_for_device)();
   bool (*copy)(void* target, const void* source, u64 bytes, bool to_device);

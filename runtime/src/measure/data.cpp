@@ -78,6 +78,22 @@ static string header_of(const Capture& capture) {
   return string(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(int));
 }
 
+/// The bytes from the first element to the last, or 0 if it is empty. False if the header can't describe it.
+static bool find_size(const Capture& capture, u64& bytes) {
+  u64 last = 0;
+  bool is_empty = false, fits = true;
+  for (u32 i = 0; i < capture.rank; ++i) {
+    const long extent = capture.layout[i], stride = capture.layout[capture.rank + i];
+    is_empty |= extent <= 0;
+    fits &= stride >= 0 && stride <= __INT_MAX__ && extent <= __INT_MAX__;
+    last += static_cast<u64>(extent - 1) * stride;
+  }
+  bytes = is_empty ? 0 : (last + 1) * capture.element_size;
+  return fits;
+}
+
+static const char* const unfit = "needs a stride that is negative, or a stride or an extent of more than 31 bits";
+
 static void warn_not_saved(const CaptureFile& file, const char* reason) {
   warn("data save", format("data: cannot save %s: %s", file.path().c_str(), reason));
 }
@@ -111,12 +127,14 @@ void save_data(Channel& channel, const Capture& capture) noexcept {
   if (!peek(source.first_cell)) return;
   CaptureFile file = next_file(source, true, capture.name, capture.node, capture.node);
   file.name += ".bin";
+  u64 bytes;
+  if (!find_size(capture, bytes)) return warn_not_saved(file, (string("it ") + unfit).c_str());
   if (capture.wait_for_device) capture.wait_for_device();
-  string staged(capture.copy ? capture.bytes : 0, 0);
-  if (capture.copy && !capture.copy(staged.data(), capture.pointer, capture.bytes, false)) {
+  string staged(capture.copy ? bytes : 0, 0);
+  if (capture.copy && !capture.copy(staged.data(), capture.pointer, bytes, false)) {
     return warn_not_saved(file, "the copy from the device failed");
   }
-  if (!replace_file(file.folder, file.name, header_of(capture), capture.copy ? staged.data() : capture.pointer, capture.bytes)) {
+  if (!replace_file(file.folder, file.name, header_of(capture), capture.copy ? staged.data() : capture.pointer, bytes)) {
     warn_not_saved(file, strerror(errno));
   }
 }
@@ -127,18 +145,22 @@ void restore_data(Channel& channel, const Capture& capture) noexcept {
   CaptureFile file = next_file(source, false, capture.name, capture.node, capture.node);
   file.name += ".bin";
   string content;
+  u64 bytes;
+  if (!find_size(capture, bytes)) return warn_not_restored(file, capture.name, unfit);
   if (!read_file(file.path(), content)) return warn_not_restored(file, capture.name, unreadable());
-  // DaCe rewrites an edited array with a flat header, so only the size of the values is compared.
+  // DaCe rewrites an edited array with a flat header, so the right size is enough. It also saves the
+  // padding after the last element, so with the right header there may be more.
   u32 rank = 0;
   if (content.size() >= sizeof rank) memcpy(&rank, content.data(), sizeof rank);
   const u64 header_size = (1 + 2 * u64{rank}) * sizeof rank;
-  if (content.size() != header_size + capture.bytes) {
-    return warn_not_restored(file, capture.name, format("does not hold %lu bytes of values", capture.bytes));
+  const bool is_padded = content.size() > header_size + bytes && content.compare(0, header_size, header_of(capture)) == 0;
+  if (content.size() != header_size + bytes && !is_padded) {
+    return warn_not_restored(file, capture.name, format("does not hold %lu bytes of values", bytes));
   }
   if (capture.wait_for_device) capture.wait_for_device();
   if (!capture.copy) {
-    memcpy(capture.pointer, content.data() + header_size, capture.bytes);
-  } else if (!capture.copy(capture.pointer, content.data() + header_size, capture.bytes, true)) {
+    memcpy(capture.pointer, content.data() + header_size, bytes);
+  } else if (!capture.copy(capture.pointer, content.data() + header_size, bytes, true)) {
     warn_not_restored(file, capture.name, "could not be copied to the device");
   }
 }

@@ -71,17 +71,15 @@ class Kokkos final : public Instrument {
     if (count > 1 && bind(tool, "kokkosp_parse_args", parse)) parse(count, arguments_.data());
   }
 
-  static bool is_hip(const Subject& subject) { return subject.vendor && strcmp(subject.vendor, "hip") == 0; }
-
   static SpaceHandle handle(const Subject& subject, Space space) {
     SpaceHandle named{};
-    snprintf(named.name, sizeof named.name, "%s%s", space == Space::host ? "Host" : is_hip(subject) ? "HIP" : "Cuda",
+    snprintf(named.name, sizeof named.name, "%s%s", space == Space::host ? "Host" : subject.is_hip ? "HIP" : "Cuda",
              space == Space::pinned ? "HostPinned" : "");
     return named;
   }
 
   /// Kokkos's device type (OpenMP 1, Cuda 2, HIP 3) in the top byte.
-  static u32 device_id(const Subject& subject) { return (!subject.is_kernel ? 1 : is_hip(subject) ? 3 : 2) << 24; }
+  static u32 device_id(const Subject& subject) { return (!subject.is_kernel ? 1 : subject.is_hip ? 3 : 2) << 24; }
 
   void note_deallocation(const void* pointer) {
     for (Block& block : blocks_) {
@@ -92,8 +90,7 @@ class Kokkos final : public Instrument {
     }
   }
 
-  void note_allocation(const Subject& subject) {
-    const Buffer& made = subject.target;
+  void note_allocation(const Subject& subject, const Buffer& made) {
     if (!made.pointer) return;
     note_deallocation(made.pointer);
     blocks_.push_back({handle(subject, made.space), made.name, made.pointer, made.bytes});
@@ -105,9 +102,9 @@ class Kokkos final : public Instrument {
     bool is_in_kernel = false;
     for (const Open& outer : open_) is_in_kernel |= outer.shape == Shape::kernel;
     Open entry{Shape::region, 0};
-    if (memory_event(row) == MemoryEvent::copy) {
+    if (row.subject->event == Event::copy) {
       entry.shape = Shape::copy;
-      const Buffer &to = subject.target, &from = subject.source;
+      const Buffer &from = subject.buffers[0], &to = subject.buffers[1];
       if (begin_copy_) begin_copy_(handle(subject, to.space), to.name, to.pointer, handle(subject, from.space), from.name, from.pointer, to.bytes);
     } else if (!is_in_kernel && strcmp(row.site().kind, "map") == 0) {
       entry.shape = Shape::kernel;
@@ -136,10 +133,11 @@ class Kokkos final : public Instrument {
 
   bool open(Row& row) override {
     Lock lock(mutex);
-    const MemoryEvent event = memory_event(row);
     if (peek(is_stopped)) return false;
-    if (event == MemoryEvent::deallocation) note_deallocation(row.subject->source.pointer);
-    if (event == MemoryEvent::deallocation || event == MemoryEvent::allocation) return true;
+    for (const Buffer& buffer : *row.subject) {
+      if (row.subject->event == Event::deallocation) note_deallocation(buffer.pointer);
+    }
+    if (row.subject->must_pair()) return true;
     if (!open_.empty() && !pthread_equal(speaker_, pthread_self())) {
       warn("kokkos threads", "kokkos: several threads run graphs at once; the connector hears one at a time");
       return false;
@@ -151,9 +149,11 @@ class Kokkos final : public Instrument {
 
   void close(Row& row) override {
     Lock lock(mutex);
-    const MemoryEvent event = memory_event(row);
-    if (peek(is_stopped) || event == MemoryEvent::deallocation) return;
-    event == MemoryEvent::allocation ? note_allocation(*row.subject) : fenced(row, [&] { end(); });
+    if (peek(is_stopped)) return;
+    for (const Buffer& buffer : *row.subject) {
+      if (row.subject->event == Event::allocation) note_allocation(*row.subject, buffer);
+    }
+    if (!row.subject->must_pair()) fenced(row, [&] { end(); });
   }
 
   /// Some connectors abort if a region is still open, as it is when a tasklet calls `exit`.

@@ -120,16 +120,18 @@ string memory_json(const MemoryUse& use) {
 class Memory final : public Instrument {
   // A block is noted after it is allocated and dropped before it is freed, since another thread may get its address.
   bool open(Row& row) override {
-    if (memory_event(row) != MemoryEvent::deallocation) return true;
+    if (row.subject->event != Event::deallocation) return true;
     Lock lock(registry_mutex);
-    note_deallocation(use_of(row), row.subject->source.pointer);
+    for (const Buffer& buffer : *row.subject) note_deallocation(use_of(row), buffer.pointer);
     return true;
   }
 
   void close(Row& row) override {
-    if (memory_event(row) != MemoryEvent::allocation || !row.subject->target.pointer) return;
+    if (row.subject->event != Event::allocation) return;
     Lock lock(registry_mutex);
-    note_allocation(use_of(row), row, row.subject->target);
+    for (const Buffer& buffer : *row.subject) {
+      if (buffer.pointer) note_allocation(use_of(row), row, buffer);
+    }
   }
 
   static MemoryUse& use_of(const Row& row) {

@@ -109,11 +109,6 @@ static void wait_for_device(const Row& row) {
   if (row.source->instrument->waits_for_device && row.subject->wait_for_device) row.subject->wait_for_device();
 }
 
-MemoryEvent memory_event(const Row& row) {
-  if (!row.subject->target.name) return row.subject->source.name ? MemoryEvent::deallocation : MemoryEvent::none;
-  return row.subject->source.name ? MemoryEvent::copy : MemoryEvent::allocation;
-}
-
 const char* name_of(Space space) { return space == Space::host ? "host" : space == Space::pinned ? "pinned" : "device"; }
 
 /// Runs the inline timer on a cell of its own, and keeps the quietest batch.
@@ -151,6 +146,8 @@ void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept {
   span.start = process_clock().read();
 }
 
+u64 read_clock_slowly() noexcept { return process_clock().read(); }
+
 void close_timer_slowly(const Span& span, u64 end) noexcept {
   const Clock& clock = process_clock();
   Row& row = *static_cast<Row*>(span.cell);
@@ -184,8 +181,7 @@ Cell* open_meter(Channel& channel, u32 slot, const Subject* subject) noexcept {
   if (!instrument.reports && !instrument.works()) return nullptr;
   if (const Row* outer = existing_row(source, slot); outer && outer->is_open) return nullptr;  // a callback re-entered
   // Allocations must pair with deallocations, so they are never sampled.
-  const bool must_pair = subject && !subject->target.name != !subject->source.name;
-  Row* row = must_pair ? fresh_row(source, slot) : admitted_row(source, slot);
+  Row* row = subject && subject->must_pair() ? fresh_row(source, slot) : admitted_row(source, slot);
   if (!row) return nullptr;
   row->subject = subject ? subject : &plain;
   row->engaged = instrument.works();

@@ -210,9 +210,6 @@ struct ProbeCost {
   ProbeCost();
   double cost_ns, bias_ns;
 };
-/// Tells an allocation site from a deallocation site, and both from the rest.
-enum class MemoryEvent { none, allocation, deallocation, copy };
-MemoryEvent memory_event(const Row& row);
 const char* name_of(Space space);
 
 // report.cpp; `module_json` needs `registry_mutex`

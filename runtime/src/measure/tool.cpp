@@ -34,24 +34,26 @@ class Tools final : public Instrument {
   }
 
   bool open(Row& row) override {
-    const MemoryEvent event = memory_event(row);
-    const Buffer &target = row.subject->target, &source = row.subject->source;
+    const Subject& subject = *row.subject;
     for (size_t i = 0; i < tools_.size(); ++i) {
       const flowprobe_tool_table& tool = tools_[i];
       row.tokens[i] = tool.begin ? tool.begin(tool.context, &row.site()) : 0;
-      if (event == MemoryEvent::copy && tool.copying) tool.copying(tool.context, target.name, source.name, target.bytes);
-      if (event == MemoryEvent::deallocation && tool.freeing && source.pointer) {
-        tool.freeing(tool.context, source.name, name_of(source.space), source.pointer);
+      if (subject.event == Event::copy && tool.copying) {
+        tool.copying(tool.context, subject.buffers[1].name, subject.buffers[0].name, subject.buffers[1].bytes);
+      }
+      for (const Buffer& freed : subject) {
+        if (subject.event != Event::deallocation || !tool.freeing || !freed.pointer) continue;
+        tool.freeing(tool.context, freed.name, name_of(freed.space), freed.pointer);
       }
     }
     return true;
   }
 
   void close(Row& row) override {
-    const Buffer& made = row.subject->target;
     for (size_t i = tools_.size(); i-- > 0;) {
       const flowprobe_tool_table& tool = tools_[i];
-      if (memory_event(row) == MemoryEvent::allocation && tool.allocated && made.pointer) {
+      for (const Buffer& made : *row.subject) {
+        if (row.subject->event != Event::allocation || !tool.allocated || !made.pointer) continue;
         tool.allocated(tool.context, made.name, name_of(made.space), made.pointer, made.bytes);
       }
       if (tool.end) tool.end(tool.context, &row.site(), row.tokens[i]);

@@ -56,6 +56,8 @@ static long resident_pages() {
   return pages;
 }
 
+static Subject about(Event event, const Buffer& buffer) { return {nullptr, false, false, event, &buffer, 1}; }
+
 static void nested() {
   prepare(timer);
   run(other, 1);
@@ -64,8 +66,8 @@ static void nested() {
     Timer probe{timer, outer};
     usleep(2000);
     for (int j = 0; j < 2; ++j) {
-      Timer probe{timer, inner};
-      if (probe) probe.work(24, 16, 2);
+      Timer probe{timer, inner, WithWork{}};
+      if (probe) probe.start(24, 16, 2);
       usleep(1000);
     }
   }
@@ -122,8 +124,8 @@ static void threads() {
       pthread_create(&worker, nullptr, [](void*) -> void* {
         static Channel memory{&library, "memory"};
         char block;
-        Subject made, freed;
-        made.target = freed.source = {"a", Space::host, &block, 1};
+        const Buffer buffer{"a", Space::host, &block, 1};
+        const Subject made = about(Event::allocation, buffer), freed = about(Event::deallocation, buffer);
         for (int i = 0; i < 100; ++i) {
           { Meter probe{memory, alloc_a, &made}; }
           run(inner, 200);
@@ -198,14 +200,14 @@ static void allocations() {
   static Channel channel{&library, arguments[0]};
   static char blocks[2];
   const auto allocate = [](Slot slot, int block, u64 bytes) {
-    Subject subject;
-    subject.target = {sites[slot].name, Space::host, nullptr, bytes};
+    Buffer buffer{sites[slot].name, Space::host, nullptr, bytes};
+    const Subject subject = about(Event::allocation, buffer);
     Meter probe{channel, slot, &subject};
-    subject.target.pointer = &blocks[block];
+    buffer.pointer = &blocks[block];
   };
   const auto release = [](int block) {
-    Subject subject;
-    subject.source = {"freed", Space::host, &blocks[block], 0};
+    const Buffer buffer{"freed", Space::host, &blocks[block], 0};
+    const Subject subject = about(Event::deallocation, buffer);
     Meter probe{channel, dealloc, &subject};
   };
   Meter probe{channel, outer};
@@ -276,8 +278,8 @@ static void gpu_counters() {
 static void captures() {
   static Channel data{&library, "data"};
   double values[4] = {1, 2, 3, 4};
-  const long long layout[] = {2, 2, 2, 1};
-  const Capture whole{"A", "0_1_2", values, sizeof values, 2, layout, nullptr, nullptr};
+  const int64_t layout[] = {2, 2, 2, 1}, single[] = {1, 1, 1, 1};
+  const Capture whole{"A", "0_1_2", values, sizeof(double), 2, layout, nullptr, nullptr};
   long count = (1l << 60) + 1;
   double rate = 0.1;
   start_captures(data);
@@ -290,7 +292,7 @@ static void captures() {
   restore_symbol(data, "N", "1", count), restore_symbol(data, "rate", "1", rate);
   CHECK(count == (1l << 60) + 1 && rate == 0.1);
   Capture shorter = whole;
-  shorter.bytes = 8, values[0] = 5;
+  shorter.layout = single, values[0] = 5;
   restore_data(data, shorter), restore_data(data, whole), CHECK(values[0] == 5);
 }
 

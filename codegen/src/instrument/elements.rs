@@ -1,0 +1,162 @@
+//! The elements of the graph as it was read, which is where marks live.
+
+use flowprobe_ir::{
+    BlockKind, Checked, Diagnostic, End, Meta, NodeId, NodeKind, Region, Result, Schedule, Sdfg, State,
+};
+
+use super::Selection;
+use crate::{Element, Provider, SiteKind};
+
+/// An element that can have marks.
+pub(super) struct Holder<'a> {
+    pub kind: SiteKind,
+    pub element: Element,
+    pub meta: &'a Meta,
+    /// The dataflow, if it is a state.
+    pub state: Option<&'a State>,
+    pub around: Around<'a>,
+    describe: &'a dyn Fn() -> String,
+}
+
+/// What lies around an element.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Around<'a> {
+    pub in_map: bool,
+    pub in_kernel: bool,
+    parent: Option<&'a Holder<'a>>,
+}
+
+impl Holder<'_> {
+    /// Adds this element's place to `diagnostic`.
+    pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let outwards = std::iter::successors(Some(self), |holder| holder.around.parent);
+        outwards.fold(diagnostic, |diagnostic, holder| diagnostic.within((holder.describe)()))
+    }
+
+    fn inside(&self) -> Around<'_> {
+        Around { parent: Some(self), ..self.around }
+    }
+
+    /// The name of its site.
+    fn range_name(&self) -> String {
+        match self.kind {
+            SiteKind::Map => format!("scope_{}", self.meta.label),
+            SiteKind::Sdfg | SiteKind::State | SiteKind::Region => format!("{}_{}", self.kind.word(), self.meta.label),
+            _ => self.meta.label.to_string(),
+        }
+    }
+}
+
+type Visit<'v> = &'v mut dyn FnMut(&Holder<'_>);
+
+/// Calls `visit` on every element that can have marks, parents first.
+pub(super) fn for_each_holder(sdfg: &Sdfg, around: Around<'_>, visit: Visit<'_>) {
+    let element = Element { region: sdfg.body.id, ..Element::default() };
+    let holder =
+        Holder { kind: SiteKind::Sdfg, element, meta: &sdfg.meta, state: None, around, describe: &|| sdfg.describe() };
+    visit(&holder);
+    blocks(&sdfg.body, holder.inside(), visit);
+}
+
+fn blocks(region: &Region, around: Around<'_>, visit: Visit<'_>) {
+    for (id, block) in region.graph.nodes() {
+        let element = Element { region: region.id, block: Some(id.0), ..Element::default() };
+        let state = if let BlockKind::State(state) = &block.kind { Some(&**state) } else { None };
+        let kind = if state.is_some() { SiteKind::State } else { SiteKind::Region };
+        let holder = Holder { kind, element, meta: &block.meta, state, around, describe: &|| block.describe() };
+        if !block.meta.marks.is_empty() || state.is_some() || !block.regions().is_empty() {
+            visit(&holder);
+        }
+        match &block.kind {
+            BlockKind::State(state) => nodes(state, None, element, holder.inside(), visit),
+            BlockKind::Conditional(branches) => {
+                for branch in branches {
+                    let element = Element { region: branch.body.id, ..Element::default() };
+                    let describe = &|| format!("branch {:?}", branch.meta.label);
+                    let branch_holder =
+                        Holder { element, meta: &branch.meta, around: holder.inside(), describe, ..holder };
+                    visit(&branch_holder);
+                    blocks(&branch.body, branch_holder.inside(), visit);
+                }
+            }
+            _ => block.regions().into_iter().for_each(|inner| blocks(inner, holder.inside(), visit)),
+        }
+    }
+}
+
+fn nodes(state: &State, scope: Option<NodeId>, of_state: Element, around: Around<'_>, visit: Visit<'_>) {
+    for &id in state.layout.children(scope) {
+        let node = &state.graph[id];
+        let kind = match node.kind {
+            NodeKind::Access(_) => SiteKind::Access,
+            NodeKind::Tasklet(_) => SiteKind::Tasklet,
+            NodeKind::Map(_) | NodeKind::Consume(_) => SiteKind::Map,
+            NodeKind::Nested(_) | NodeKind::Library(_) => SiteKind::Node,
+            NodeKind::Exit(_) => continue,
+        };
+        let element = Element { node: Some(id.0), ..of_state };
+        let holder = Holder { kind, element, meta: &node.meta, state: None, around, describe: &|| node.describe() };
+        visit(&holder);
+        if let NodeKind::Nested(nested) = &node.kind {
+            for_each_holder(&nested.sdfg, holder.inside(), visit);
+        } else if node.is_entry() {
+            let is_kernel = matches!(&node.kind, NodeKind::Map(map) if map.schedule == Schedule::GpuDevice);
+            let inside = Around { in_map: true, in_kernel: around.in_kernel || is_kernel, ..holder.inside() };
+            nodes(state, Some(id), of_state, inside, visit);
+        }
+    }
+}
+
+/// A mark that stores part of a selection in the graph.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// The kind of element that gets it; never one that has an [owner](SiteKind::owner).
+    pub kind: SiteKind,
+    pub element: Element,
+    pub text: String,
+    /// Whether DaCe knows this value, so that it may go in the element's `instrument` field.
+    pub is_dace_value: bool,
+}
+
+fn has_copies(state: &State) -> bool {
+    let is_access = |edge, end| state.graph[state.endpoint(edge, end).0].as_access().is_some();
+    let mut edges = state.graph.edges().filter(|edge| edge.weight.memlet.is_some());
+    edges.any(|edge| is_access(edge, End::Source) && is_access(edge, End::Destination))
+}
+
+/// The mark that selects `holder`'s copies, allocations, init or exit, if `selection` takes any of those.
+fn mark_for_parts(selection: &Selection, provider: &dyn Provider, holder: &Holder<'_>) -> Option<String> {
+    let is_taken = |kind: &SiteKind| {
+        kind.owner() == Some(holder.kind) && selection.takes_kind(provider, *kind, holder.around.in_map)
+    };
+    let kinds: Vec<&str> = SiteKind::ALL.into_iter().filter(is_taken).map(SiteKind::word).collect();
+    if kinds.is_empty() || holder.state.is_some_and(|state| !has_copies(state)) {
+        return None;
+    }
+    let kinds = if selection.kinds.is_empty() { String::new() } else { format!(":{}", kinds.join(",")) };
+    Some(format!("{}{kinds}={}", provider.name(), selection.glob.as_deref().unwrap_or("*")))
+}
+
+/// The marks that, once in the graph, have the effect of `selections`.
+pub fn marks_for(graph: &Checked, selections: &[String], providers: &[Box<dyn Provider>]) -> Result<Vec<Mark>> {
+    let selections: Vec<Selection> =
+        selections.iter().map(|text| Selection::parse(text, providers)).collect::<Result<_>>()?;
+    let mut marks = Vec::new();
+    for_each_holder(graph.sdfg(), Around::default(), &mut |holder| {
+        for selection in selections.iter().filter(|_| !holder.around.in_kernel) {
+            let (provider, kind, element) = (&*providers[selection.provider], holder.kind, holder.element);
+            let is_taken = selection.takes_kind(provider, kind, holder.around.in_map)
+                && selection.takes_name(&holder.range_name(), &holder.meta.label);
+            if is_taken {
+                let dace_names = provider.dace_names();
+                let dace_name = dace_names.iter().find(|name| **name == selection.spelling).or(dace_names.first());
+                let text = dace_name.copied().unwrap_or(provider.name()).into();
+                marks.push(Mark { kind, element, text, is_dace_value: dace_name.is_some() });
+            }
+            let for_parts =
+                mark_for_parts(selection, provider, holder).filter(|_| !(is_taken && provider.covers_parts()));
+            marks.extend(for_parts.map(|text| Mark { kind, element, text, is_dace_value: false }));
+        }
+    });
+    Ok(marks)
+}

@@ -1,0 +1,255 @@
+//! Finds the selected sites in the tree, asks for their probes and nests them.
+
+use flowprobe_ir::Name;
+use rustc_hash::FxHashMap;
+
+use super::Selection;
+use crate::tree::{Guard, Program, Stmt, walk};
+use crate::{Contents, Context, Element, Library, Place, Probe, Provider, Site, SiteKind, Vendor};
+
+pub(super) const IN_DEVICE_CODE: &str = "it lies in GPU code, where no provider can run";
+
+/// Whether a request led to anything, or else why not.
+type Outcome = Result<(), String>;
+
+/// What became of every request.
+pub(super) struct Outcomes {
+    pub of_selection: Vec<Outcome>,
+    /// By the marked element and the provider.
+    pub of_mark: FxHashMap<(SiteKind, Element, usize), Outcome>,
+    /// For each provider.
+    pub has_probes: Vec<bool>,
+}
+
+/// A request for one provider at one site.
+#[derive(Clone)]
+struct Request {
+    provider: usize,
+    spelling: Name,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Mark,
+    Selection(usize),
+}
+
+/// The requests at a site that is open, which its parts may inherit.
+struct Enclosing {
+    kind: SiteKind,
+    requests: Vec<Request>,
+}
+
+pub(super) struct Weaver<'a> {
+    program: &'a Program,
+    vendor: Vendor,
+    providers: &'a [Box<dyn Provider>],
+    selections: &'a [Selection],
+    /// A mark that does not parse is reported from the graph, where its place is known.
+    parsed_marks: FxHashMap<Name, Option<Selection>>,
+    enclosing: Vec<Enclosing>,
+    next_id: u32,
+    pub outcomes: Outcomes,
+}
+
+/// One statement for each line of `text`.
+pub(super) fn lines(text: &str) -> Vec<Stmt> {
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| Stmt::Text(line.into())).collect()
+}
+
+/// The first probe ends up outermost.
+fn wrap(body: Vec<Stmt>, probes: Vec<Probe>) -> Vec<Stmt> {
+    probes.into_iter().rfold(body, |mut body, probe| {
+        if !probe.after.is_empty() {
+            body = std::iter::once(Stmt::Block(body)).chain(lines(&probe.after)).collect();
+        }
+        let (open, close) = (lines(&probe.open), lines(&probe.close));
+        vec![Stmt::Guard(Box::new(Guard { on_throw: !close.is_empty(), open, body, close }))]
+    })
+}
+
+fn contents(site: &Site, body: &[Stmt]) -> Contents {
+    let mut found = Contents::default();
+    let mut note = |inner: &Site| {
+        let is_leaf = matches!(inner.kind, SiteKind::Map | SiteKind::Copy | SiteKind::Node | SiteKind::Tasklet);
+        found.gpu_work |= is_leaf && inner.stream.is_some() || inner.context == Context::Device;
+        // Library calls and large copies start their own teams.
+        found.threads |= inner.per_thread || matches!(inner.kind, SiteKind::Node | SiteKind::Copy);
+        found.thread_site |=
+            inner.per_thread && !site.per_thread && (site.kind, site.element) == (inner.kind, inner.element);
+    };
+    note(site);
+    walk(body, &mut |stmt| {
+        if let Stmt::Site(inner, _) = stmt {
+            note(inner);
+        }
+    });
+    found
+}
+
+/// Any success counts, since one request may reach many sites.
+fn merge(outcome: &mut Outcome, latest: &Outcome) {
+    if outcome.is_err() {
+        outcome.clone_from(latest);
+    }
+}
+
+impl<'a> Weaver<'a> {
+    pub fn new(
+        program: &'a Program,
+        vendor: Vendor,
+        providers: &'a [Box<dyn Provider>],
+        selections: &'a [Selection],
+    ) -> Self {
+        let outcomes = Outcomes {
+            of_selection: vec![Err("no site matches it".into()); selections.len()],
+            of_mark: FxHashMap::default(),
+            has_probes: vec![false; providers.len()],
+        };
+        Weaver {
+            program,
+            vendor,
+            providers,
+            selections,
+            parsed_marks: FxHashMap::default(),
+            enclosing: Vec::new(),
+            next_id: 0,
+            outcomes,
+        }
+    }
+
+    pub fn weave(&mut self, body: &mut [Stmt]) {
+        for stmt in body {
+            match stmt {
+                Stmt::Site(site, body) => self.site(site, body),
+                _ => stmt.for_each_list_mut(&mut |inner| self.weave(inner)),
+            }
+        }
+    }
+
+    fn site(&mut self, site: &mut Site, body: &mut Vec<Stmt>) {
+        let requests = self.requests(site);
+        let probes = if requests.is_empty() { Vec::new() } else { self.probes(site, contents(site, body), &requests) };
+        self.enclosing.push(Enclosing { kind: site.kind, requests });
+        self.weave(body);
+        self.enclosing.pop();
+        *body = wrap(std::mem::take(body), probes);
+    }
+
+    fn requests(&mut self, site: &Site) -> Vec<Request> {
+        if site.per_thread {
+            return self.enclosing.last().map(|map| map.requests.clone()).unwrap_or_default();
+        }
+        let mut requests = Vec::new();
+        let mut ask = |selection: &Selection, origin| {
+            requests.push(Request { provider: selection.provider, spelling: selection.spelling.clone(), origin });
+        };
+        for mark in site.marks.iter().chain(&site.symbol_mark) {
+            let parsed = self
+                .parsed_marks
+                .entry(mark.clone())
+                .or_insert_with(|| Selection::parse_mark(mark, self.providers).ok());
+            if let Some(mark) = parsed.as_ref().filter(|mark| mark_applies(mark, &*self.providers[mark.provider], site))
+            {
+                ask(mark, Origin::Mark);
+            }
+        }
+        for (index, selection) in self.selections.iter().enumerate() {
+            if self.selects(selection, index, site) {
+                ask(selection, Origin::Selection(index));
+            }
+        }
+        requests.sort_by_key(|request| request.provider);
+        requests
+    }
+
+    /// A selected state or graph covers its parts just as a marked one does.
+    fn selects(&self, selection: &Selection, index: usize, site: &Site) -> bool {
+        let provider = &*self.providers[selection.provider];
+        if matches(selection, provider, site) {
+            return true;
+        }
+        let Some(owner) = site.kind.owner().filter(|_| provider.covers_parts() && provider.suits(site.kind)) else {
+            return false;
+        };
+        if owner == SiteKind::Sdfg {
+            // Init and exit lie outside their graph's site, and an allocation may have been moved out of it.
+            return !site.in_map
+                && selection.takes_kind(provider, owner, false)
+                && selection.takes_name(&format!("sdfg_{}", site.graph), &site.graph);
+        }
+        let state = self.enclosing.iter().rev().find(|open| open.kind == owner);
+        let is_this = |request: &Request| matches!(request.origin, Origin::Selection(from) if from == index);
+        !site.in_map && state.is_some_and(|state| state.requests.iter().any(is_this))
+    }
+
+    fn probes(&mut self, site: &mut Site, contents: Contents, requests: &[Request]) -> Vec<Probe> {
+        let (mut probes, mut has_measured_threads) = (Vec::new(), false);
+        for same_provider in requests.chunk_by(|a, b| a.provider == b.provider) {
+            let outcome = self.ask(site, contents, same_provider).map(|probe| {
+                self.outcomes.has_probes[same_provider[0].provider] |= probe.is_some();
+                has_measured_threads |= contents.thread_site;
+                probes.extend(probe);
+            });
+            for request in same_provider {
+                self.record(site, request, &outcome);
+            }
+        }
+        if !probes.is_empty() || has_measured_threads {
+            site.id = Some(self.next_id);
+            self.next_id += 1;
+        }
+        probes
+    }
+
+    fn ask(&self, site: &Site, contents: Contents, requests: &[Request]) -> crate::Answer {
+        let provider = &*self.providers[requests[0].provider];
+        if site.context == Context::Device {
+            return Err(IN_DEVICE_CODE.into());
+        }
+        if !provider.suits(site.kind)
+            && site.symbol_mark.as_ref().is_none_or(|mark| requests.iter().all(|request| request.spelling != *mark))
+        {
+            return Err(format!("`{}` does not measure the kind {:?}", provider.name(), site.kind.word()));
+        }
+        let Program { signature, uses_gpu, vars, .. } = self.program;
+        let library = Library { signature, vendor: self.vendor, uses_gpu: *uses_gpu, provider: provider.name() };
+        let spellings: Vec<Name> = requests.iter().map(|request| request.spelling.clone()).collect();
+        provider.probe(&Place { site, id: self.next_id, contents, spellings: &spellings, library, vars })
+    }
+
+    fn record(&mut self, site: &Site, request: &Request, outcome: &Outcome) {
+        match request.origin {
+            Origin::Selection(index) => merge(&mut self.outcomes.of_selection[index], outcome),
+            Origin::Mark => {
+                // A graph's mark is honoured by its parts too, which is all that `memory` measures.
+                let key = match site.kind.owner() {
+                    Some(SiteKind::Sdfg) => (
+                        SiteKind::Sdfg,
+                        Element { region: site.element.region, ..Element::default() },
+                        request.provider,
+                    ),
+                    _ => (site.kind, site.element, request.provider),
+                };
+                self.outcomes
+                    .of_mark
+                    .entry(key)
+                    .and_modify(|known| merge(known, outcome))
+                    .or_insert_with(|| outcome.clone());
+            }
+        }
+    }
+}
+
+fn matches(selection: &Selection, provider: &dyn Provider, site: &Site) -> bool {
+    selection.takes_kind(provider, site.kind, site.in_map) && selection.takes_name(&site.name, &site.label)
+}
+
+fn mark_applies(mark: &Selection, provider: &dyn Provider, site: &Site) -> bool {
+    match (site.kind.owner(), mark.is_plain()) {
+        (None, is_plain) => is_plain,
+        (Some(_), true) => provider.covers_parts() && provider.suits(site.kind),
+        (Some(_), false) => matches(mark, provider, site),
+    }
+}
