@@ -95,8 +95,8 @@ pub struct Contents {
 /// A site that is offered to a provider.
 pub struct Place<'a> {
     pub site: &'a Site,
-    /// What [`Site::id`] will be, and the site's slot in the measuring runtime.
-    pub id: u32,
+    /// Its number among the sites that have probes, by which the measuring runtime knows it.
+    pub slot: u32,
     pub contents: Contents,
     /// Each way in which the provider was named here: its name or one of its DaCe names.
     pub spellings: &'a [Name],
@@ -112,7 +112,7 @@ impl Place<'_> {
 
     /// A name for a local variable that nothing else has. Longer names that start with it are free too.
     pub fn local(&self) -> String {
-        format!("fp_{}_{}", word(self.library.provider), self.id)
+        format!("fp_{}_{}", word(self.library.provider), self.slot)
     }
 }
 

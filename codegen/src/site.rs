@@ -125,8 +125,10 @@ pub struct Site {
     pub routine: Option<Routine>,
     /// Its bytes and operations, if something is measured and they can be counted.
     pub work: Option<Work>,
-    /// Its number among the sites that are measured, from 0 in the order of the code.
+    /// Its number, from 0 in the order of the code. The instrumentation pass sets it.
     pub id: Option<u32>,
+    /// The providers that have a probe here.
+    pub probed_by: Vec<Name>,
 }
 
 macro_rules! expressions {
@@ -173,6 +175,7 @@ impl Site {
             routine: None,
             work: None,
             id: None,
+            probed_by: Vec::new(),
         }
     }
 

@@ -30,8 +30,12 @@ impl Provider for GpuEvents {
     fn probe(&self, place: &Place<'_>) -> Answer {
         let stream = place.site.stream.as_ref().filter(|_| place.contents.gpu_work && !place.site.per_thread);
         let stream = place.show(stream.ok_or("it puts no work on a GPU; `timer` measures the host")?);
-        let open =
-            format!("fp::measure::EventTimer {}{{{}, {}, {stream}}};\n", place.local(), pool(&place.library), place.id);
+        let open = format!(
+            "fp::measure::EventTimer {}{{{}, {}, {stream}}};\n",
+            place.local(),
+            pool(&place.library),
+            place.slot
+        );
         let work = work(place).map(|work| format!("if ({0}) {0}.work({work});", place.local()));
         Ok(Some(Probe::scoped(open + &work.unwrap_or_default())))
     }

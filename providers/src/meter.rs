@@ -10,7 +10,7 @@ use flowprobe_ir::Storage;
 
 /// The opening of a probe of the runtime's class `class`, with `more` after the channel and the slot.
 pub fn declare(class: &str, place: &Place<'_>, more: &str) -> String {
-    format!("fp::measure::{class} {}{{{}, {}{more}}};\n", place.local(), place.library.channel(), place.id)
+    format!("fp::measure::{class} {}{{{}, {}{more}}};\n", place.local(), place.library.channel(), place.slot)
 }
 
 /// The site's bytes, distinct bytes and operations as arguments. A map's own site has those of all its threads.

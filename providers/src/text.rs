@@ -110,7 +110,7 @@ impl Provider for TextProvider {
         let (file, line) = site.source.as_ref().map_or(("", 0), |source| (&source.file, source.line));
         let [name, label, kind, graph, file] =
             [&site.name[..], &site.label, site.kind.word(), &site.graph, file].map(string_literal);
-        let values = [name, label, kind, graph, file, line.to_string(), place.id.to_string(), place.local()];
+        let values = [name, label, kind, graph, file, line.to_string(), place.slot.to_string(), place.local()];
         Ok(Some(Probe::around(fill(&self.open, &values)?, fill(&self.close, &values)?)))
     }
 

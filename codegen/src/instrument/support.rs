@@ -110,7 +110,7 @@ fn site_table(program: &Program) -> String {
     for body in [&program.init.body, &program.call.body, &program.exit.body] {
         walk(body, &mut |stmt| {
             if let Stmt::Site(site, _) = stmt
-                && let Some(id) = site.id
+                && let Some(id) = site.id.filter(|_| !site.probed_by.is_empty())
             {
                 entries += &site_entry(site, id);
                 count += 1;

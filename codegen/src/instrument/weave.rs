@@ -50,6 +50,7 @@ pub(super) struct Weaver<'a> {
     parsed_marks: FxHashMap<Name, Option<Selection>>,
     enclosing: Vec<Enclosing>,
     next_id: u32,
+    next_slot: u32,
     pub outcomes: Outcomes,
 }
 
@@ -115,6 +116,7 @@ impl<'a> Weaver<'a> {
             parsed_marks: FxHashMap::default(),
             enclosing: Vec::new(),
             next_id: 0,
+            next_slot: 0,
             outcomes,
         }
     }
@@ -129,6 +131,8 @@ impl<'a> Weaver<'a> {
     }
 
     fn site(&mut self, site: &mut Site, body: &mut Vec<Stmt>) {
+        site.id = Some(self.next_id);
+        self.next_id += 1;
         let requests = self.requests(site);
         let probes = if requests.is_empty() { Vec::new() } else { self.probes(site, contents(site, body), &requests) };
         self.enclosing.push(Enclosing { kind: site.kind, requests });
@@ -185,21 +189,21 @@ impl<'a> Weaver<'a> {
     }
 
     fn probes(&mut self, site: &mut Site, contents: Contents, requests: &[Request]) -> Vec<Probe> {
-        let (mut probes, mut has_measured_threads) = (Vec::new(), false);
+        let mut probes = Vec::new();
         for same_provider in requests.chunk_by(|a, b| a.provider == b.provider) {
             let outcome = self.ask(site, contents, same_provider).map(|probe| {
-                self.outcomes.has_probes[same_provider[0].provider] |= probe.is_some();
-                has_measured_threads |= contents.thread_site;
-                probes.extend(probe);
+                if let Some(probe) = probe {
+                    let provider = same_provider[0].provider;
+                    self.outcomes.has_probes[provider] = true;
+                    site.probed_by.push(self.providers[provider].name().into());
+                    probes.push(probe);
+                }
             });
             for request in same_provider {
                 self.record(site, request, &outcome);
             }
         }
-        if !probes.is_empty() || has_measured_threads {
-            site.id = Some(self.next_id);
-            self.next_id += 1;
-        }
+        self.next_slot += u32::from(!probes.is_empty());
         probes
     }
 
@@ -216,7 +220,7 @@ impl<'a> Weaver<'a> {
         let Program { signature, uses_gpu, vars, .. } = self.program;
         let library = Library { signature, vendor: self.vendor, uses_gpu: *uses_gpu, provider: provider.name() };
         let spellings: Vec<Name> = requests.iter().map(|request| request.spelling.clone()).collect();
-        provider.probe(&Place { site, id: self.next_id, contents, spellings: &spellings, library, vars })
+        provider.probe(&Place { site, slot: self.next_slot, contents, spellings: &spellings, library, vars })
     }
 
     fn record(&mut self, site: &Site, request: &Request, outcome: &Outcome) {
