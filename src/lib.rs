@@ -1,1 +1,28 @@
-//! The flowprobe library.
+//! Compiles DaCe dataflow graphs (SDFGs) to instrumented C++, CUDA and HIP, builds them, and runs them.
+//!
+//! This crate is the part that touches the machine: files, compilers, the build cache and child processes. The graph
+//! is in [`ir`], code generation in [`codegen`], the built-in ways of measuring in [`providers`], and the reading of
+//! measurements in [`report`].
+//!
+//! Building and running a graph executes the code in its tasklets. Loading one and generating code do not.
+//! The deepest graphs that the reader accepts need a thread with [`STACK_BYTES`] of stack.
+
+pub mod array;
+mod build;
+mod error;
+mod graph;
+mod output;
+mod run;
+
+pub use array::{Array, Arrays};
+pub use build::{Blas, BuildOptions, Builder, Cache, Event, Finding, Flags, Memo, Sources};
+pub use error::{Error, Result};
+pub use graph::{Graph, GraphFile};
+pub use output::PendingFile;
+pub use run::{Arguments, Outcome, Program, Rank, RunOptions};
+pub use {
+    flowprobe_codegen as codegen, flowprobe_ir as ir, flowprobe_providers as providers, flowprobe_report as report,
+};
+
+/// Enough stack for every pass over a graph that is nested as deeply as the limits allow.
+pub const STACK_BYTES: usize = 128 << 20;

@@ -55,7 +55,7 @@ pub struct Generated {
 }
 
 /// One generated file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct File {
     /// A bare file name.
     pub name: String,
@@ -63,7 +63,7 @@ pub struct File {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// `NAME.h`, the C interface.
     Interface,
@@ -76,7 +76,7 @@ pub enum Role {
 }
 
 /// What the build has to supply.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needs {
     /// Whether the code links the shared measuring runtime.
     pub measuring_runtime: bool,
@@ -86,7 +86,7 @@ pub struct Needs {
 }
 
 /// An outside library, looked for when the code is built.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dependency {
     /// For messages and flags: `BLAS`, `LAPACK`, `MPI`, `NVTX`.
     pub name: String,
@@ -98,7 +98,7 @@ pub struct Dependency {
 }
 
 /// One form of a [`Dependency`]. It is found if its header compiles and its function links.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
     pub header: Option<String>,
     /// A C function that the libraries must define.
@@ -109,7 +109,7 @@ pub struct Candidate {
     pub define: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IfMissing {
     /// The generated code has its own way.
     Fallback,

@@ -8,6 +8,7 @@ mod diagnostic;
 mod dialect;
 mod graph;
 mod reader;
+pub mod source;
 mod symbols;
 mod syntax;
 mod types;

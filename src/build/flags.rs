@@ -1,0 +1,28 @@
+//! The flags that both flowprobe's own builds and `build.sh` use.
+
+/// The language, and what makes the result a library that shows only its interface.
+pub(crate) const LIBRARY: &[&str] = &["-std=c++17", "-fPIC", "-fvisibility=hidden"];
+
+/// DaCe's floating-point flags. There is no `-ffast-math`: sums keep their order, and NaN stays NaN.
+pub(crate) const OPTIMISE: &[&str] =
+    &["-O3", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros", "-freciprocal-math"];
+
+pub(crate) const NATIVE: &str =
+    if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
+
+pub(crate) const NVCC: &[&str] = &["-std=c++17", "-O3", "--expt-relaxed-constexpr"];
+
+/// What the static CUDA runtime needs.
+pub(crate) const CUDA_LIBRARIES: &[&str] = &["-lcudart_static", "-ldl", "-lrt", "-lpthread"];
+
+/// The architectures for a machine without a GPU. NVIDIA's also runs on later devices.
+pub(crate) const DEFAULT_CUDA_ARCH: &str = "sm_80";
+pub(crate) const DEFAULT_HIP_ARCH: &str = "gfx90a";
+
+/// The macro that makes GPU code call the vendor's BLAS, which the emulator cannot follow.
+pub(crate) const GPU_BLAS_MACRO: &str = "FLOWPROBE_GPU_BLAS";
+
+/// Owned copies of `flags`.
+pub(crate) fn owned(flags: &[&str]) -> Vec<String> {
+    flags.iter().map(|&flag| flag.to_owned()).collect()
+}

@@ -1,0 +1,171 @@
+//! The GPU compilers: where they are, and how they want their flags.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use flowprobe_codegen::Vendor;
+
+use super::Builder;
+use super::flags::{self, owned};
+use super::host::Host;
+use super::key::Key;
+use super::tool::{Tool, setting, words};
+use crate::error::{Error, Result};
+
+/// The folders in which the vendor's toolkit may be installed, likeliest first.
+pub(crate) fn roots(vendor: Vendor) -> Vec<PathBuf> {
+    let (variables, compiler, usual) = match vendor {
+        Vendor::Cuda => (["CUDA_HOME", "CUDA_PATH"], "nvcc", "/usr/local/cuda"),
+        Vendor::Hip => (["ROCM_PATH", "HIP_PATH"], "hipcc", "/opt/rocm"),
+    };
+    let on_path =
+        Tool::find(compiler).and_then(|tool| Some(tool.path.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    let named = variables.into_iter().filter_map(setting).filter_map(|root| std::path::absolute(root).ok());
+    named.chain(on_path).chain([usual.into()]).filter(|root| root.is_dir()).collect()
+}
+
+pub(crate) fn how_to_install(vendor: Vendor) -> &'static str {
+    match vendor {
+        Vendor::Cuda => "install the CUDA toolkit, and put `nvcc` on the PATH or set CUDA_HOME",
+        Vendor::Hip => "install ROCm (Debian: `apt install hipcc`), and put `hipcc` on the PATH or set ROCM_PATH",
+    }
+}
+
+/// nvcc or hipcc.
+#[derive(Clone, Debug)]
+pub(crate) struct GpuCompiler {
+    pub vendor: Vendor,
+    pub tool: Tool,
+}
+
+impl GpuCompiler {
+    pub fn find(vendor: Vendor) -> Result<Self> {
+        let (name, toolkit) = if vendor == Vendor::Cuda { ("nvcc", "CUDA toolkit") } else { ("hipcc", "ROCm toolkit") };
+        let chosen = setting(&name.to_uppercase()).map(PathBuf::from);
+        let places = chosen.map_or_else(
+            || roots(vendor).iter().map(|root| root.join("bin").join(name)).chain([name.into()]).collect(),
+            |path| vec![path],
+        );
+        let tool = places.iter().find_map(Tool::find).ok_or_else(|| {
+            Error::new(format!("this graph runs on a GPU, but the {toolkit} was not found: there is no `{name}`"))
+                .help(format!("{}; or try the graph on the CPU with `--emulate`", how_to_install(vendor)))
+        })?;
+        Ok(Self { vendor, tool })
+    }
+
+    /// Makes the cache tell this compiler with one host compiler and device from the same with another.
+    pub fn on(mut self, host: &Host) -> Self {
+        self.tool.identity = Key::of((self.tool.identity, host.tool.identity, nvidia_models()));
+        self
+    }
+
+    /// The flags for a unit, given those that the host compiler would get besides OpenMP's.
+    pub fn compile_flags(&self, builder: &Builder, host_flags: &[String]) -> Result<Vec<String>> {
+        let mut all = self.arch_flags(builder);
+        if self.vendor == Vendor::Hip {
+            all.extend(self.has_openmp(builder)?.then(|| "-fopenmp".to_owned()));
+            return Ok([all, host_flags.to_vec(), words("HIPFLAGS")?, owned(&["-x", "hip"])].concat());
+        }
+        all.extend(owned(flags::NVCC));
+        if setting("CXX").is_some() && setting("NVCC_CCBIN").is_none() && builder.host.tool.arguments.is_empty() {
+            all.push(format!("-ccbin={}", builder.host.tool.path.display()));
+        }
+        let openmp = builder.host.facts.has_openmp.then(|| "-fopenmp".to_owned());
+        for flag in openmp.iter().chain(host_flags) {
+            let shared = flag.len() > 2 && ["-I", "-std="].iter().any(|option| flag.starts_with(option));
+            all.push(if shared { flag.clone() } else { format!("-Xcompiler={}", for_nvcc(flag)) });
+        }
+        Ok([all, words("NVCCFLAGS")?, owned(&["-x", "cu"])].concat())
+    }
+
+    /// The program that links its objects, and the flags that this takes.
+    pub fn linker<'a>(&'a self, builder: &'a Builder) -> Result<(&'a Tool, Vec<String>)> {
+        let host = &builder.host;
+        if self.vendor == Vendor::Hip {
+            let gnu_openmp = (host.facts.has_openmp && !host.facts.is_clang).then_some("-lgomp");
+            let openmp = if self.has_openmp(builder)? { Some("-fopenmp") } else { gnu_openmp };
+            return Ok((&self.tool, self.arch_flags(builder).into_iter().chain(openmp.map(str::to_owned)).collect()));
+        }
+        let real = self.tool.path.canonicalize().unwrap_or_else(|_| self.tool.path.clone());
+        let roots = real.ancestors().nth(2).map(Path::to_owned).into_iter().chain(roots(self.vendor));
+        // The HPC SDK keeps the toolkit beside its compilers.
+        let folders = roots.flat_map(|root| ["lib64", "lib", "../cuda/lib64"].map(|name| root.join(name)));
+        let folder = folders.into_iter().find(|folder| folder.join("libcudart_static.a").exists());
+        let mut all: Vec<_> = folder.map(|folder| format!("-L{}", folder.display())).into_iter().collect();
+        all.extend(owned(flags::CUDA_LIBRARIES));
+        all.extend(host.facts.has_openmp.then(|| "-fopenmp".to_owned()));
+        Ok((&host.tool, all))
+    }
+
+    /// hipcc brings OpenMP only in some packagings.
+    fn has_openmp(&self, builder: &Builder) -> Result<bool> {
+        let source = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n";
+        builder.links(&self.tool, source, &[self.arch_flags(builder), owned(&["-fopenmp"])].concat())
+    }
+
+    fn arch_flags(&self, builder: &Builder) -> Vec<String> {
+        let arch = builder.options.arch.clone().or_else(|| device_arch(self.vendor));
+        arch_flags(self.vendor, arch.as_deref().unwrap_or(default_arch(self.vendor)))
+    }
+}
+
+/// The flags that build for each of the architectures in `list`.
+pub(crate) fn arch_flags(vendor: Vendor, list: &str) -> Vec<String> {
+    let flag = |arch: &str| match (vendor, arch.trim_start_matches("sm_")) {
+        (Vendor::Hip, _) => format!("--offload-arch={arch}"),
+        (Vendor::Cuda, number) if number.starts_with(|c: char| c.is_ascii_digit()) && list.contains(',') => {
+            format!("-gencode=arch=compute_{number},code=sm_{number}")
+        }
+        (Vendor::Cuda, _) => format!("-arch={arch}"),
+    };
+    list.split(',').map(flag).collect()
+}
+
+/// nvcc splits what it hands to the host compiler at commas, and passes it through a shell.
+fn for_nvcc(flag: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "-_=+./:".contains(c);
+    let escape = |c: char| match c {
+        ',' => r"\,".to_owned(),
+        '"' => r#"\\\""#.to_owned(),
+        c if plain(c) => c.to_string(),
+        c => format!(r"\\{c}"),
+    };
+    flag.chars().map(escape).collect()
+}
+
+/// What code is built for when there is neither `--arch` nor a GPU.
+pub(crate) fn default_arch(vendor: Vendor) -> &'static str {
+    if vendor == Vendor::Cuda { flags::DEFAULT_CUDA_ARCH } else { flags::DEFAULT_HIP_ARCH }
+}
+
+/// The architecture of this machine's GPU, if it has one.
+pub(crate) fn device_arch(vendor: Vendor) -> Option<String> {
+    if vendor == Vendor::Cuda {
+        return ["/dev/nvidiactl", "/dev/dxg"]
+            .iter()
+            .any(|device| Path::new(device).exists())
+            .then(|| "native".to_owned());
+    }
+    let versions = fields("/sys/class/kfd/kfd/topology/nodes", "properties", "gfx_target_version");
+    let version = versions.iter().filter_map(|text| text.parse::<u32>().ok()).find(|version| *version > 0)?;
+    Some(format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+}
+
+/// What `-arch=native` depends on.
+fn nvidia_models() -> Vec<String> {
+    fields("/proc/driver/nvidia/gpus", "information", "Model:")
+}
+
+/// What follows `key` in the file `name` of each subfolder of `folder`.
+fn fields(folder: &str, name: &str, key: &str) -> Vec<String> {
+    let texts = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|device| fs::read_to_string(device.path().join(name)).ok());
+    let mut values: Vec<_> = texts
+        .filter_map(|text| Some(text.lines().find_map(|line| line.strip_prefix(key))?.trim().to_owned()))
+        .collect();
+    values.sort();
+    values
+}

@@ -1,0 +1,215 @@
+//! Turns generated sources into a library or a program, with whatever compilers and libraries are installed.
+
+mod cache;
+mod compile;
+mod find;
+mod flags;
+mod gpu;
+mod host;
+mod key;
+mod memo;
+mod script;
+mod sources;
+mod survey;
+mod tool;
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+pub use cache::Cache;
+use compile::{Folder, Includes, Linked, Unit};
+pub use find::{Blas, Flags};
+use flags::owned;
+use flowprobe_codegen::{File, Role};
+use gpu::GpuCompiler;
+use host::Host;
+pub use memo::Memo;
+pub use sources::Sources;
+use sources::{RuntimeLibrary, Tree};
+pub use survey::Finding;
+
+use crate::error::Result;
+
+const HOW_TO_GET_OPENMP: &str = "install it (Debian: `apt install libomp-dev`), or set CXX=g++";
+
+/// The choices that affect how sources are built, but not their text.
+#[derive(Clone, Debug, Default)]
+pub struct BuildOptions {
+    /// GPU architectures such as `sm_90` or `gfx90a`, separated by commas. The default is this machine's.
+    pub arch: Option<String>,
+    /// Whether GPU sources are built for the CPU.
+    pub emulate: bool,
+    /// Which BLAS to use.
+    pub blas: Blas,
+    /// How many compilers may run at once. The default is one for each core.
+    pub jobs: Option<NonZero<usize>>,
+}
+
+/// Something that happened during a build.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// The build goes on, but something is lost.
+    Warning(&'a str),
+    /// A unit was not in the cache.
+    Compiling {
+        /// The file's name.
+        unit: &'a str,
+        /// How many have been started, with this one.
+        started: usize,
+        /// How many have to be compiled.
+        total: usize,
+    },
+    /// A command is about to run.
+    Command(&'a str),
+    /// A compiler succeeded, and printed this.
+    CompilerOutput(&'a str),
+}
+
+/// Builds sources with this machine's compilers, as `CXX`, `CXXFLAGS` and the like say.
+pub struct Builder {
+    cache: Cache,
+    host: Host,
+    options: BuildOptions,
+    observer: Box<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+/// A library or a program in the cache, with the runtime libraries that must lie beside it.
+pub(crate) struct Product {
+    pub main: Linked,
+    pub runtime: Vec<Linked>,
+}
+
+impl Builder {
+    /// Finds the C++ compiler.
+    pub fn new(cache: Cache, options: BuildOptions) -> Result<Self> {
+        Ok(Self { host: Host::find(&cache)?, cache, options, observer: Box::new(|_| {}) })
+    }
+
+    /// Has `observer` told of warnings and progress, from any thread.
+    #[must_use]
+    pub fn observed_by(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Box::new(observer), ..self }
+    }
+
+    fn notify(&self, event: Event<'_>) {
+        (self.observer)(event);
+    }
+
+    /// Builds `libNAME.so`, and returns its path. `folder` is touched only after that has succeeded, and then also
+    /// gets everything that [`Sources::write`] writes.
+    pub fn library(&self, sources: &Sources, folder: &Path) -> Result<PathBuf> {
+        let Product { main, runtime } = self.product(sources, &[])?;
+        let built: Vec<_> =
+            runtime.iter().chain([&main]).map(|file| Ok((file.name.clone(), file.read()?))).collect::<Result<_>>()?;
+        sources.write_with(folder, &self.options, &built)?;
+        Ok(folder.join(sources.library_name()))
+    }
+
+    /// Builds `sources` into a library or, given the `main` units, into a program. Both share their objects.
+    pub(crate) fn product(&self, sources: &Sources, main: &[File]) -> Result<Product> {
+        let gpu = self.gpu_compiler(sources)?;
+        let found = self.resolve(&sources.needs)?;
+        let libraries = sources.runtime_libraries(self.options.emulate);
+
+        let own = Folder::new(sources.tree(self.options.emulate), |name| sources.units().any(|unit| unit.name == name));
+        let main_folders: Vec<_> = main.iter().map(|file| self.main_folder(sources, file)).collect();
+        let library_folders: Vec<_> = libraries.iter().map(|library| Folder::new(library.tree(), |_| false)).collect();
+
+        let mut units: Vec<_> =
+            sources.units().map(|file| self.graph_unit(&own, file, gpu.as_ref(), &found)).collect::<Result<_>>()?;
+        let main_flags = [&owned(&["-std=c++17", "-fPIC"])[..], &found.compile].concat();
+        units.extend(
+            main.iter().zip(&main_folders).map(|(file, folder)| self.host_unit(folder, &file.name, &main_flags)),
+        );
+        let own_count = units.len();
+        for (library, folder) in libraries.iter().zip(&library_folders) {
+            units
+                .extend(library.units().iter().map(|name| self.host_unit(folder, name, &owned(RuntimeLibrary::FLAGS))));
+        }
+
+        let objects = self.compile(&units)?;
+        let (own_objects, mut rest) = objects.split_at(own_count);
+        let mut runtime = Vec::new();
+        for library in libraries {
+            let objects = rest.split_off(..library.units().len()).unwrap_or_default();
+            let soname = format!("-Wl,-soname,{}", library.soname());
+            let flags = self.with_user_link_flags([owned(RuntimeLibrary::LINK_FLAGS), vec![soname]].concat());
+            runtime.push(self.link(library.soname(), &self.host.tool, objects, &[], &flags)?);
+        }
+
+        let (linker, mut flags) =
+            gpu.as_ref().map_or_else(|| Ok((&self.host.tool, self.openmp_flags())), |gpu| gpu.linker(self))?;
+        flags.splice(..0, found.link);
+        flags.extend(main.is_empty().then(|| "-shared".to_owned()));
+        flags.extend((!runtime.is_empty()).then(|| "-Wl,-rpath,$ORIGIN".to_owned()));
+        let shared: Vec<_> = runtime.iter().collect();
+        let name = if main.is_empty() { sources.library_name() } else { sources.name.clone() };
+        Ok(Product {
+            main: self.link(&name, linker, own_objects, &shared, &self.with_user_link_flags(flags))?,
+            runtime,
+        })
+    }
+
+    fn gpu_compiler(&self, sources: &Sources) -> Result<Option<GpuCompiler>> {
+        let Some(vendor) = sources.gpu.filter(|_| !self.options.emulate) else {
+            if !self.host.facts.has_openmp && sources.units().any(|unit| unit.text.contains("#pragma omp")) {
+                self.notify(Event::Warning(&format!(
+                    "the compiler has no OpenMP, so maps run on one thread\n  help: {HOW_TO_GET_OPENMP}"
+                )));
+            }
+            return Ok(None);
+        };
+        let compiler = GpuCompiler::find(vendor)?.on(&self.host);
+        if self.options.arch.is_none() && gpu::device_arch(vendor).is_none() {
+            let arch = gpu::default_arch(vendor);
+            self.notify(Event::Warning(&format!(
+                "no GPU was found, so the code is built for {arch}\n  help: choose with `--arch`"
+            )));
+        }
+        Ok(Some(compiler))
+    }
+
+    /// A unit that does not use the graph's interface sees none of it, so that all graphs share its object.
+    fn main_folder<'s>(&self, sources: &'s Sources, file: &'s File) -> Folder<'s> {
+        let uses =
+            |header: &File| header.role == Role::Interface && file.text.contains(&format!("\"{}\"", header.name));
+        let mut tree = if sources.files.iter().any(uses) { sources.tree(self.options.emulate) } else { Tree::new() };
+        tree.retain(|name, _| !sources.units().any(|unit| unit.name == *name));
+        tree.insert(file.name.clone(), &file.text);
+        Folder::new(tree, |name| name == file.name)
+    }
+
+    fn graph_unit<'a>(
+        &'a self,
+        folder: &'a Folder<'a>,
+        file: &File,
+        gpu: Option<&'a GpuCompiler>,
+        found: &Flags,
+    ) -> Result<Unit<'a>> {
+        let flags =
+            [owned(flags::LIBRARY), owned(flags::OPTIMISE), owned(&[flags::NATIVE]), found.compile.clone()].concat();
+        if let Some(gpu) = gpu.filter(|_| file.role == Role::GpuSource) {
+            let flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;
+            return Ok(Unit { folder, name: file.name.clone(), tool: &gpu.tool, flags, finds: Includes::Relative });
+        }
+        let unit = self.host_unit(folder, &file.name, &[flags, self.openmp_flags()].concat());
+        Ok(if self.options.emulate && file.role == Role::GpuSource {
+            Unit { finds: Includes::Emulated, ..unit }
+        } else {
+            unit
+        })
+    }
+
+    fn host_unit<'a>(&'a self, folder: &'a Folder<'a>, name: &str, flags: &[String]) -> Unit<'a> {
+        let flags = [flags, &owned(&["-pipe"]), &self.host.user_flags, &owned(&["-x", "c++"])].concat();
+        Unit { folder, name: name.to_owned(), tool: &self.host.tool, flags, finds: Includes::Host }
+    }
+
+    fn openmp_flags(&self) -> Vec<String> {
+        owned(&[if self.host.facts.has_openmp { "-fopenmp" } else { "-fopenmp-simd" }])
+    }
+
+    fn with_user_link_flags(&self, flags: Vec<String>) -> Vec<String> {
+        [flags, self.host.user_flags.clone(), self.host.user_link_flags.clone()].concat()
+    }
+}

@@ -1,0 +1,66 @@
+//! `flowprobe codegen` and `flowprobe build`.
+
+use std::path::PathBuf;
+
+use clap::ValueHint;
+use flowprobe::{Memo, Result, Sources};
+
+use super::console;
+use super::flags::{BuildFlags, DeviceFlags, GenerateFlags};
+
+/// Write a graph's sources, its C header, the runtime that they need, and a build.sh
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  flowprobe codegen stencil.sdfg -o src && sh src/build.sh
+  flowprobe codegen stencil.sdfg -o src --gpu hip --arch gfx90a -i tx")]
+pub struct CodegenArgs {
+    #[command(flatten)]
+    generate: GenerateFlags,
+
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    output: PathBuf,
+
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+/// Write the same as `codegen`, and compile it to libNAME.so
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  flowprobe build stencil.sdfg -o out -i timer
+  flowprobe build stencil_gpu.sdfg -o out --gpu cuda --arch sm_90 -i tx
+  CXX=clang++ CXXFLAGS=-g flowprobe build solver.sdfg -o out --blas openblas")]
+pub struct BuildArgs {
+    #[command(flatten)]
+    generate: GenerateFlags,
+
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    output: PathBuf,
+
+    #[command(flatten)]
+    build: BuildFlags,
+}
+
+pub fn codegen(args: &CodegenArgs) -> Result<()> {
+    let (graph, generated, warnings) = args.generate.request()?.generate()?;
+    // Taking a large graph apart takes a while, and the process is about to end.
+    std::mem::forget(graph);
+    warnings.iter().for_each(console::warn);
+    Sources::from(&generated).write(&args.output, &args.device.options())
+}
+
+pub fn build(args: &BuildArgs) -> Result<()> {
+    let request = args.generate.request()?;
+    let builder = args.build.builder(true)?;
+    let memo = builder.memoised(request, |request| {
+        let (graph, generated, warnings) = request.generate()?;
+        Ok((Memo { sources: Sources::from(&generated), warnings }, graph.nested_files().to_vec()))
+    })?;
+    memo.warnings.iter().for_each(console::warn);
+    let library = builder.library(&memo.sources, &args.output)?;
+    console::print(format!("{}\n", library.display()))
+}

@@ -1,0 +1,8 @@
+//! One module for each subcommand, and what they share. They only translate between the terminal and the library.
+
+pub mod build;
+pub mod check;
+pub mod completions;
+pub mod console;
+mod flags;
+pub mod run;

@@ -1,0 +1,3 @@
+//! Tests that use flowprobe as its users do. They are one binary, so that it is linked only once.
+
+mod support;
