@@ -4,6 +4,8 @@
 //! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
 
 mod api;
+#[allow(dead_code)]
+mod describe;
 mod fortran;
 pub mod functions;
 #[allow(dead_code)]

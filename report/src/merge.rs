@@ -240,8 +240,10 @@ impl Sum {
         let region = &mut self.region;
         let times = || rows.iter().map(|row| row.total_ns as f64 * row.scale());
         let (sum_ns, busiest_ns) = (times().sum::<f64>(), times().fold(0.0, f64::max));
-        let shared = description.sites[region.site].per_thread;
-        let in_team = shared || description.sites[region.site].in_team;
+        let site = &description.sites[region.site];
+        // Counters are read on every thread, also around serial code that starts teams.
+        let shared = site.per_thread || (!site.in_team && matches!(region.provider.as_str(), "papi" | "likwid"));
+        let in_team = shared || site.in_team;
 
         // Threads that share an execution each count it; any others have executions of their own.
         let combine = |a: u64, b: u64| if shared { a.max(b) } else { a.saturating_add(b) };
@@ -252,7 +254,7 @@ impl Sum {
         region.wall_ns += wall_ns;
         region.threads = region.threads.max(rows.len() as u32);
         region.probe_cost_ns = region.probe_cost_ns.max(file.probe_cost_ns);
-        if in_team {
+        if site.per_thread || site.in_team {
             self.thread_ns = (self.thread_ns.0 + busiest_ns, self.thread_ns.1 + sum_ns / rows.len() as f64);
         }
 

@@ -27,7 +27,9 @@ pub(crate) fn arrange(description: &Description, regions: Vec<Region>) -> Vec<Re
         ordered.push(Region { parent, depth, self_ns: region.total_ns, launch_only, ..region });
     }
     subtract_children(description, &mut ordered);
-    settle_work(description, &mut ordered);
+    if ordered.iter().any(|region| region.bytes.or(region.flops).is_some() || region.provider == "timer") {
+        settle_work(description, &mut ordered);
+    }
     ordered
 }
 

@@ -1,0 +1,167 @@
+//! Writes the description that a measuring library carries into its reports: its sites, an outline of the graph, and its
+//! own code. With it, a report can be read without the graph. `docs/report-description.md` specifies it.
+
+mod outline;
+
+use std::fmt::Write;
+
+use flowprobe_ir::{Name, Sdfg};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::names::string_literal;
+use crate::tree::{Program, Stmt};
+use crate::{Accuracy, Context, File, Role, Site, SiteKind};
+
+/// The description is written in string literals of about this many bytes.
+const LITERAL_BYTES: usize = 4000;
+
+/// Where a site's code is: the index of the file, and the first and last line, counted from 1.
+pub(crate) type Lines = [usize; 3];
+
+#[derive(Serialize)]
+struct Description<'a> {
+    version: u32,
+    graph: &'a str,
+    sites: Vec<Entry<'a>>,
+    outline: Vec<outline::Shape>,
+    code: Vec<Unit<'a>>,
+}
+
+#[derive(Serialize)]
+struct Unit<'a> {
+    name: &'a str,
+    text: &'a str,
+}
+
+#[derive(Default, Serialize)]
+struct Entry<'a> {
+    kind: &'static str,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ids: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    writes: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    providers: Vec<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    per_thread: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    in_team: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    launch: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hidden_work: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lines: Option<Lines>,
+}
+
+/// The C++ definition of the description of `program`, which was made from `sdfg` and printed as `files`.
+pub(crate) fn definition(
+    program: &Program,
+    sdfg: &Sdfg,
+    files: &[File],
+    lines: &dyn Fn(u32) -> Option<Lines>,
+) -> String {
+    let mut sites = Vec::new();
+    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+        collect(body, None, &mut sites);
+    }
+    let mut entries: Vec<_> = sites.iter().map(|&(site, parent)| entry(site, parent, lines)).collect();
+    let mut measured = FxHashMap::default();
+    for (id, &(site, parent)) in sites.iter().enumerate().rev() {
+        let parent = parent.map(|parent| &mut entries[parent]);
+        if let Some(parent) = parent.filter(|_| site.kind == SiteKind::Sdfg) {
+            // The node of a nested graph does nothing but that graph.
+            parent.hidden_work = false;
+        }
+        if site.kind.owner().is_none() {
+            measured.insert(site.element, id);
+        }
+    }
+    let code = files
+        .iter()
+        .map(|file| Unit { name: &file.name, text: if file.role == Role::Interface { "" } else { &file.text } });
+    let description = Description {
+        version: 1,
+        graph: sdfg.name(),
+        sites: entries,
+        outline: outline::outline(sdfg, &measured),
+        code: code.collect(),
+    };
+    let json = serde_json::to_string(&description).expect("the description has only strings and numbers");
+    let library = &program.signature.name;
+    format!(
+        "\n// What `flowprobe report` needs to know about this library.\n\
+         inline namespace fp_probes_{library} {{\nextern const char fp_description[] ={};\n}}\n",
+        literals(&json)
+    )
+}
+
+/// Lists the sites in the order of their ids, each with the id of the site around it.
+fn collect<'a>(body: &'a [Stmt], parent: Option<usize>, sites: &mut Vec<(&'a Site, Option<usize>)>) {
+    for stmt in body {
+        let mut parent = parent;
+        if let Stmt::Site(site, _) = stmt {
+            debug_assert_eq!(site.id, Some(sites.len() as u32));
+            sites.push((site, parent));
+            parent = Some(sites.len() - 1);
+        }
+        stmt.for_each_list(&mut |inner| collect(inner, parent, sites));
+    }
+}
+
+fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Option<Lines>) -> Entry<'a> {
+    let does_work = matches!(site.kind, SiteKind::Map | SiteKind::Node | SiteKind::Copy | SiteKind::Tasklet);
+    let has_label = site.kind.owner().is_none() && site.mpi.is_none();
+    let entry = Entry {
+        kind: site.kind.word(),
+        name: if has_label { &site.label } else { &site.name },
+        parent,
+        per_thread: site.per_thread,
+        hidden_work: does_work && site.mpi.is_none(),
+        ..Entry::default()
+    };
+    // A map that is measured only thread by thread is still reported as the map.
+    if site.probed_by.is_empty() && (site.kind != SiteKind::Map || site.context == Context::Device) {
+        return entry;
+    }
+    let element = site.element;
+    Entry {
+        ids: [Some(element.region), element.block, element.node].into_iter().map_while(|id| id).collect(),
+        source: site.source.as_ref().map(|source| format!("{}:{}", source.file, source.line)),
+        writes: site.writes.iter().map(Name::as_str).collect(),
+        providers: site.probed_by.iter().map(Name::as_str).collect(),
+        in_team: site.context == Context::Parallel,
+        launch: does_work && site.stream.is_some(),
+        work: site.work.as_ref().map(|work| word(work.accuracy)),
+        lines: site.id.and_then(lines),
+        ..entry
+    }
+}
+
+fn word(accuracy: Accuracy) -> &'static str {
+    match (accuracy.too_high, accuracy.too_low) {
+        (false, false) => "exact",
+        (true, false) => "at_most",
+        (false, true) => "at_least",
+        (true, true) => "rough",
+    }
+}
+
+/// `text` as adjacent string literals, one to a line.
+fn literals(mut text: &str) -> String {
+    let mut result = String::new();
+    while !text.is_empty() {
+        let (first, rest) = text.split_at(text.ceil_char_boundary(LITERAL_BYTES));
+        _ = write!(result, "\n    {}", string_literal(first));
+        text = rest;
+    }
+    result
+}
