@@ -5,7 +5,7 @@ mod commands;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{build, check, completions, run};
+use commands::{build, check, completions, doctor, instrument, providers, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +30,11 @@ enum Command {
     Codegen(build::CodegenArgs),
     Build(build::BuildArgs),
     Run(run::Args),
+    Instrument(instrument::Args),
+    /// List the ways of measuring, and the kinds of site that each suits
+    Providers,
+    /// Say which compilers, libraries and counters were found, and how to get the rest
+    Doctor,
     Completions(completions::Args),
 }
 
@@ -40,6 +45,9 @@ impl Command {
             Self::Codegen(args) => build::codegen(&args),
             Self::Build(args) => build::build(&args),
             Self::Run(args) => run::run(&args),
+            Self::Instrument(args) => instrument::run(&args),
+            Self::Providers => providers::run(),
+            Self::Doctor => doctor::run(),
             Self::Completions(args) => completions::run::<Cli>(&args),
         }
     }

@@ -4,6 +4,7 @@
 //! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
 
 mod api;
+mod dependencies;
 #[allow(dead_code)]
 mod describe;
 mod fortran;
@@ -20,9 +21,10 @@ pub mod tree;
 mod work;
 
 pub use api::*;
+pub use dependencies::known_dependencies;
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
 pub use fortran::fortran_module;
-pub use instrument::{Mark, Selection, marks_for};
+pub use instrument::{Selection, marks_for};
 pub use print::{Shown, type_name};
 pub use provider::*;
 pub use site::*;

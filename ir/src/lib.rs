@@ -7,6 +7,7 @@ mod check;
 mod diagnostic;
 mod dialect;
 mod graph;
+pub mod patch;
 mod reader;
 pub mod source;
 mod symbols;

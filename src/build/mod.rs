@@ -24,8 +24,8 @@ use flowprobe_codegen::{File, Role};
 use gpu::GpuCompiler;
 use host::Host;
 pub use memo::Memo;
+use sources::RuntimeLibrary;
 pub use sources::Sources;
-use sources::{RuntimeLibrary, Tree};
 pub use survey::Finding;
 
 use crate::error::Result;
@@ -111,12 +111,17 @@ impl Builder {
         let found = self.resolve(&sources.needs)?;
         let libraries = sources.runtime_libraries(self.options.emulate);
 
-        let own = Folder::new(sources.tree(self.options.emulate), |name| sources.units().any(|unit| unit.name == name));
-        let main_folders: Vec<_> = main.iter().map(|file| self.main_folder(sources, file)).collect();
+        let is_unit = |name: &str| sources.units().chain(main).any(|unit| unit.name == name);
+        let own = Folder::new(sources.tree(self.options.emulate), is_unit);
+        let apart: Vec<_> =
+            sources.units().map(|file| sources.independent_tree(file).map(|tree| Folder::new(tree, is_unit))).collect();
+        let main_folders: Vec<_> = main.iter().map(|file| Folder::new(sources.tree_with(file), is_unit)).collect();
         let library_folders: Vec<_> = libraries.iter().map(|library| Folder::new(library.tree(), |_| false)).collect();
 
+        let graph_unit =
+            |(file, apart): (_, _)| self.graph_unit(Option::unwrap_or(apart, &own), file, gpu.as_ref(), &found);
         let mut units: Vec<_> =
-            sources.units().map(|file| self.graph_unit(&own, file, gpu.as_ref(), &found)).collect::<Result<_>>()?;
+            sources.units().zip(apart.iter().map(Option::as_ref)).map(graph_unit).collect::<Result<_>>()?;
         let main_flags = [&owned(&["-std=c++17", "-fPIC"])[..], &found.compile].concat();
         units.extend(
             main.iter().zip(&main_folders).map(|(file, folder)| self.host_unit(folder, &file.name, &main_flags)),
@@ -167,16 +172,6 @@ impl Builder {
             )));
         }
         Ok(Some(compiler))
-    }
-
-    /// A unit that does not use the graph's interface sees none of it, so that all graphs share its object.
-    fn main_folder<'s>(&self, sources: &'s Sources, file: &'s File) -> Folder<'s> {
-        let uses =
-            |header: &File| header.role == Role::Interface && file.text.contains(&format!("\"{}\"", header.name));
-        let mut tree = if sources.files.iter().any(uses) { sources.tree(self.options.emulate) } else { Tree::new() };
-        tree.retain(|name, _| !sources.units().any(|unit| unit.name == *name));
-        tree.insert(file.name.clone(), &file.text);
-        Folder::new(tree, |name| name == file.name)
     }
 
     fn graph_unit<'a>(

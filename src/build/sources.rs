@@ -108,12 +108,37 @@ impl Sources {
         let stand_ins =
             flowprobe_runtime::FILES.iter().filter(|file| output_path(file.path).starts_with(EMULATOR_HEADERS));
         stand_ins.filter(|_| emulate && self.gpu.is_some()).for_each(|file| add_with_includes(&mut tree, file));
-        for file in &self.files {
-            included("include", &file.text).for_each(|header| add_with_includes(&mut tree, header));
-            tree.insert(file.name.clone(), &file.text);
-        }
+        self.files.iter().for_each(|file| add_generated(&mut tree, file));
         tree
     }
+
+    /// `unit` and its headers, if it includes nothing generated. Every graph that has such a unit shares its object.
+    pub(crate) fn independent_tree<'s>(&self, unit: &'s File) -> Option<Tree<'s>> {
+        let is_included = |file: &File| unit.text.contains(&format!("\"{}\"", file.name));
+        let mut tree = Tree::new();
+        (unit.role == Role::Source && !self.headers().any(is_included)).then(|| {
+            add_generated(&mut tree, unit);
+            tree
+        })
+    }
+
+    /// `unit`, which is none of these sources, and the headers that it may include.
+    pub(crate) fn tree_with<'s>(&'s self, unit: &'s File) -> Tree<'s> {
+        self.independent_tree(unit).unwrap_or_else(|| {
+            let mut tree = Tree::new();
+            self.headers().chain([unit]).for_each(|file| add_generated(&mut tree, file));
+            tree
+        })
+    }
+
+    fn headers(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| matches!(file.role, Role::Interface | Role::Included))
+    }
+}
+
+fn add_generated<'s>(tree: &mut Tree<'s>, file: &'s File) {
+    included("include", &file.text).for_each(|header| add_with_includes(tree, header));
+    tree.insert(file.name.clone(), &file.text);
 }
 
 /// Headers lie where `#include "flowprobe/NAME"` finds them with no flag, and the runtime's sources below those.

@@ -6,8 +6,9 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, ValueHint};
-use flowprobe::codegen::{Generated, Manifest, Options, Provider, Vendor};
+use flowprobe::codegen::{Generated, Manifest, Options, Provider, Selection, Vendor};
 use flowprobe::ir::Dialect;
+use flowprobe::providers::TextProvider;
 use flowprobe::{Blas, BuildOptions, Builder, Cache, Error, Graph, GraphFile, Result};
 
 use super::console;
@@ -57,11 +58,34 @@ pub struct MeasureFlags {
     /// state, map, node, copy, alloc, init, tasklet and access.
     #[arg(short = 'i', long = "instrument", value_name = "SPEC")]
     pub selections: Vec<String>,
+
+    /// Add the provider that this TOML file describes, to be selected by its name; repeatable
+    #[arg(long = "provider", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    provider_files: Vec<PathBuf>,
 }
 
 impl MeasureFlags {
-    pub fn providers(&self) -> Result<Vec<Box<dyn Provider>>> {
-        Ok(Vec::new())
+    pub fn provider_texts(&self) -> Result<Vec<String>> {
+        self.provider_files.iter().map(|path| read_text(path)).collect()
+    }
+
+    /// The built-in providers and those in `texts`. A mistake in a selection is found here, before the graph is parsed.
+    pub fn providers(&self, texts: &[String]) -> Result<Vec<Box<dyn Provider>>> {
+        let mut providers = flowprobe::providers::builtin();
+        for (path, text) in self.provider_files.iter().zip(texts) {
+            let provider =
+                TextProvider::parse(text).map_err(|cause| Error::new(format!("{}: {cause}", path.display())))?;
+            if providers.iter().any(|known| known.name().eq_ignore_ascii_case(provider.name())) {
+                return Err(Error::new(format!(
+                    "{}: there is a provider `{}` already",
+                    path.display(),
+                    provider.name()
+                )));
+            }
+            providers.push(Box::new(provider));
+        }
+        self.selections.iter().try_for_each(|text| Selection::parse(text, &providers).map(drop)).map_err(Error::new)?;
+        Ok(providers)
     }
 }
 
@@ -87,7 +111,12 @@ impl GenerateFlags {
     /// The flags together with the content of the files that they name.
     pub fn request(&self) -> Result<Request<'_>> {
         let manifest = self.manifest.as_deref().map(read_text).transpose()?;
-        Ok(Request { flags: self, manifest, file: GraphFile::read(&self.input.graph)? })
+        Ok(Request {
+            flags: self,
+            manifest,
+            providers: self.measure.provider_texts()?,
+            file: GraphFile::read(&self.input.graph)?,
+        })
     }
 }
 
@@ -96,13 +125,15 @@ impl GenerateFlags {
 pub struct Request<'f> {
     flags: &'f GenerateFlags,
     manifest: Option<String>,
+    providers: Vec<String>,
     file: GraphFile,
 }
 
 impl Request<'_> {
     /// The graph, its sources, and the warnings about it.
     pub fn generate(self) -> Result<(Graph, Generated, Vec<String>)> {
-        let Self { flags, manifest, file } = self;
+        let Self { flags, manifest, providers, file } = self;
+        let mut providers = flags.measure.providers(&providers)?;
         let parse = |(path, text): (&PathBuf, String)| {
             serde_json::from_str(&text)
                 .map_err(|cause| Error::new(format!("{} is no manifest: {cause}", path.display())))
@@ -112,7 +143,7 @@ impl Request<'_> {
         let graph = file.into_graph(flags.input.dialect().or(manifest.dialect))?;
         let vendor = if matches!(flags.gpu, VendorFlag::Hip) { Vendor::Hip } else { Vendor::Cuda };
         let options = Options { vendor, selections: flags.measure.selections.clone(), manifest };
-        let generated = graph.generate(&options, &mut flags.measure.providers()?)?;
+        let generated = graph.generate(&options, &mut providers)?;
         let warnings = generated.warnings.iter().map(|warning| format!("{origin}: {warning}")).collect();
         Ok((graph, generated, warnings))
     }

@@ -4,5 +4,8 @@ pub mod build;
 pub mod check;
 pub mod completions;
 pub mod console;
+pub mod doctor;
 mod flags;
+pub mod instrument;
+pub mod providers;
 pub mod run;

@@ -1,7 +1,8 @@
 //! The elements of the graph as it was read, which is where marks live.
 
+use flowprobe_ir::patch::{Mark, Step};
 use flowprobe_ir::{
-    BlockKind, Checked, Diagnostic, End, Meta, NodeId, NodeKind, Region, Result, Schedule, Sdfg, State,
+    BlockKind, Checked, Diagnostic, Dialect, End, Meta, NodeId, NodeKind, Region, Result, Schedule, Sdfg, State,
 };
 
 use super::Selection;
@@ -15,6 +16,8 @@ pub(super) struct Holder<'a> {
     /// The dataflow, if it is a state.
     pub state: Option<&'a State>,
     pub around: Around<'a>,
+    /// The way here from the graph, region, conditional or state that holds it.
+    step: Step,
     describe: &'a dyn Fn() -> String,
 }
 
@@ -31,6 +34,14 @@ impl Holder<'_> {
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         let outwards = std::iter::successors(Some(self), |holder| holder.around.parent);
         outwards.fold(diagnostic, |diagnostic, holder| diagnostic.within((holder.describe)()))
+    }
+
+    /// The way here from the root, through the file's structure, in which a map holds nothing.
+    fn path(&self) -> Vec<Step> {
+        let around = std::iter::successors(self.around.parent, |holder| holder.around.parent);
+        let outwards = std::iter::once(self).chain(around.filter(|holder| holder.kind != SiteKind::Map));
+        let steps: Vec<Step> = outwards.map(|holder| holder.step).collect();
+        steps.into_iter().rev().skip(1).collect()
     }
 
     fn inside(&self) -> Around<'_> {
@@ -52,8 +63,15 @@ type Visit<'v> = &'v mut dyn FnMut(&Holder<'_>);
 /// Calls `visit` on every element that can have marks, parents first.
 pub(super) fn for_each_holder(sdfg: &Sdfg, around: Around<'_>, visit: Visit<'_>) {
     let element = Element { region: sdfg.body.id, ..Element::default() };
-    let holder =
-        Holder { kind: SiteKind::Sdfg, element, meta: &sdfg.meta, state: None, around, describe: &|| sdfg.describe() };
+    let holder = Holder {
+        kind: SiteKind::Sdfg,
+        element,
+        meta: &sdfg.meta,
+        state: None,
+        around,
+        step: Step::Graph,
+        describe: &|| sdfg.describe(),
+    };
     visit(&holder);
     blocks(&sdfg.body, holder.inside(), visit);
 }
@@ -63,18 +81,32 @@ fn blocks(region: &Region, around: Around<'_>, visit: Visit<'_>) {
         let element = Element { region: region.id, block: Some(id.0), ..Element::default() };
         let state = if let BlockKind::State(state) = &block.kind { Some(&**state) } else { None };
         let kind = if state.is_some() { SiteKind::State } else { SiteKind::Region };
-        let holder = Holder { kind, element, meta: &block.meta, state, around, describe: &|| block.describe() };
+        let holder = Holder {
+            kind,
+            element,
+            meta: &block.meta,
+            state,
+            around,
+            step: Step::Child(id.0),
+            describe: &|| block.describe(),
+        };
         if !block.meta.marks.is_empty() || state.is_some() || !block.regions().is_empty() {
             visit(&holder);
         }
         match &block.kind {
             BlockKind::State(state) => nodes(state, None, element, holder.inside(), visit),
             BlockKind::Conditional(branches) => {
-                for branch in branches {
+                for (index, branch) in branches.iter().enumerate() {
                     let element = Element { region: branch.body.id, ..Element::default() };
                     let describe = &|| format!("branch {:?}", branch.meta.label);
-                    let branch_holder =
-                        Holder { element, meta: &branch.meta, around: holder.inside(), describe, ..holder };
+                    let branch_holder = Holder {
+                        element,
+                        meta: &branch.meta,
+                        around: holder.inside(),
+                        step: Step::Branch(index),
+                        describe,
+                        ..holder
+                    };
                     visit(&branch_holder);
                     blocks(&branch.body, branch_holder.inside(), visit);
                 }
@@ -95,7 +127,15 @@ fn nodes(state: &State, scope: Option<NodeId>, of_state: Element, around: Around
             NodeKind::Exit(_) => continue,
         };
         let element = Element { node: Some(id.0), ..of_state };
-        let holder = Holder { kind, element, meta: &node.meta, state: None, around, describe: &|| node.describe() };
+        let holder = Holder {
+            kind,
+            element,
+            meta: &node.meta,
+            state: None,
+            around,
+            step: Step::Child(id.0),
+            describe: &|| node.describe(),
+        };
         visit(&holder);
         if let NodeKind::Nested(nested) = &node.kind {
             for_each_holder(&nested.sdfg, holder.inside(), visit);
@@ -105,17 +145,6 @@ fn nodes(state: &State, scope: Option<NodeId>, of_state: Element, around: Around
             nodes(state, Some(id), of_state, inside, visit);
         }
     }
-}
-
-/// A mark that stores part of a selection in the graph.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
-    /// The kind of element that gets it; never one that has an [owner](SiteKind::owner).
-    pub kind: SiteKind,
-    pub element: Element,
-    pub text: String,
-    /// Whether DaCe knows this value, so that it may go in the element's `instrument` field.
-    pub is_dace_value: bool,
 }
 
 fn has_copies(state: &State) -> bool {
@@ -144,18 +173,21 @@ pub fn marks_for(graph: &Checked, selections: &[String], providers: &[Box<dyn Pr
     let mut marks = Vec::new();
     for_each_holder(graph.sdfg(), Around::default(), &mut |holder| {
         for selection in selections.iter().filter(|_| !holder.around.in_kernel) {
-            let (provider, kind, element) = (&*providers[selection.provider], holder.kind, holder.element);
+            let (provider, kind) = (&*providers[selection.provider], holder.kind);
             let is_taken = selection.takes_kind(provider, kind, holder.around.in_map)
                 && selection.takes_name(&holder.range_name(), &holder.meta.label);
             if is_taken {
                 let dace_names = provider.dace_names();
                 let dace_name = dace_names.iter().find(|name| **name == selection.spelling).or(dace_names.first());
-                let text = dace_name.copied().unwrap_or(provider.name()).into();
-                marks.push(Mark { kind, element, text, is_dace_value: dace_name.is_some() });
+                let text: String = dace_name.copied().unwrap_or(provider.name()).into();
+                // DaCe has no field on a region, and had no markers before version 2.
+                let is_too_new = graph.dialect() == Dialect::V1 && text == "GPU_TX_MARKERS";
+                let is_dace_value = dace_name.is_some() && kind != SiteKind::Region && !is_too_new;
+                marks.push(Mark { path: holder.path(), text, is_dace_value });
             }
             let for_parts =
                 mark_for_parts(selection, provider, holder).filter(|_| !(is_taken && provider.covers_parts()));
-            marks.extend(for_parts.map(|text| Mark { kind, element, text, is_dace_value: false }));
+            marks.extend(for_parts.map(|text| Mark { path: holder.path(), text, is_dace_value: false }));
         }
     });
     Ok(marks)

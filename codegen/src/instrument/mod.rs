@@ -5,8 +5,8 @@ mod selection;
 mod support;
 mod weave;
 
+pub use elements::marks_for;
 use elements::{Around, Holder, for_each_holder};
-pub use elements::{Mark, marks_for};
 use flowprobe_ir::{Checked, Diagnostic, Result};
 pub use selection::Selection;
 use weave::{Outcomes, Weaver};

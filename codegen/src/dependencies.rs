@@ -1,0 +1,20 @@
+//! The list of every outside library that generated code can ask for.
+
+use crate::{Dependency, Library, Needs, Provider, Signature, Vendor};
+
+/// The libraries that some graph, measured by some of `providers`, would use.
+pub fn known_dependencies(providers: &[Box<dyn Provider>]) -> Vec<Dependency> {
+    let mut needs = Needs::default();
+    for provider in providers {
+        for vendor in [Vendor::Cuda, Vendor::Hip] {
+            let library =
+                Library { signature: &Signature::default(), vendor, uses_gpu: true, provider: provider.name() };
+            for dependency in provider.support(&library).needs.dependencies {
+                if needs.dependencies.iter().all(|known| known.name != dependency.name) {
+                    needs.depend(dependency);
+                }
+            }
+        }
+    }
+    needs.dependencies
+}
