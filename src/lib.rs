@@ -11,6 +11,7 @@ pub mod array;
 mod build;
 mod error;
 mod graph;
+mod machine;
 mod output;
 mod run;
 
@@ -18,6 +19,7 @@ pub use array::{Array, Arrays};
 pub use build::{Blas, BuildOptions, Builder, Cache, Event, Finding, Flags, Memo, Sources};
 pub use error::{Error, Result};
 pub use graph::{Graph, GraphFile};
+pub use machine::{read_machine, write_machine};
 pub use output::PendingFile;
 pub use run::{Arguments, Outcome, Program, Rank, RunOptions};
 pub use {

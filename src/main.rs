@@ -5,7 +5,7 @@ mod commands;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{build, check, completions, doctor, instrument, providers, run};
+use commands::{build, check, completions, diff, doctor, instrument, providers, report, roofline, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,6 +31,9 @@ enum Command {
     Build(build::BuildArgs),
     Run(run::Args),
     Instrument(instrument::Args),
+    Report(report::Args),
+    Diff(diff::Args),
+    Roofline(roofline::Args),
     /// List the ways of measuring, and the kinds of site that each suits
     Providers,
     /// Say which compilers, libraries and counters were found, and how to get the rest
@@ -46,6 +49,9 @@ impl Command {
             Self::Build(args) => build::build(&args),
             Self::Run(args) => run::run(&args),
             Self::Instrument(args) => instrument::run(&args),
+            Self::Report(args) => report::run(&args),
+            Self::Diff(args) => diff::run(&args),
+            Self::Roofline(args) => roofline::run(&args),
             Self::Providers => providers::run(),
             Self::Doctor => doctor::run(),
             Self::Completions(args) => completions::run::<Cli>(&args),

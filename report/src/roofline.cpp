@@ -89,7 +89,7 @@ double team_ns() {
   return times[100];
 }
 
-int main() {
+int measure() {
   omp_set_dynamic(0);
   const int threads = omp_get_max_threads();
   char host[256] = "";
@@ -105,4 +105,5 @@ int main() {
     std::printf("{\"bytes\": %.0f, \"gb_per_s\": %.2f}, ", bytes, gb_per_s(bytes, threads));
   }
   std::printf("{\"bytes\": %.0f, \"gb_per_s\": %.2f}]}\n", largest, gb_per_s(largest, threads));
+  return 0;
 }

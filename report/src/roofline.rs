@@ -57,7 +57,7 @@ pub struct Placement {
 }
 
 impl Machine {
-    /// A C++17 program, to be built with OpenMP and full optimisation, that prints the `Machine` that it runs on.
+    /// C++17, to be built with OpenMP and full optimisation. Its `int measure()` prints the `Machine` that it runs on.
     pub const PROGRAM: &str = include_str!("roofline.cpp");
 
     /// Reads the file that `flowprobe roofline` wrote.

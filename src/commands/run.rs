@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use flowprobe::array::{Number, npz};
-use flowprobe::report::{Report, TableOptions, table};
+use flowprobe::report::{TableOptions, table};
 use flowprobe::{Arguments, Arrays, Error, Graph, Outcome, PendingFile, Program, Rank, Result, RunOptions};
 
 use super::console;
@@ -157,8 +157,8 @@ fn show_table(files: &[PathBuf], folder: &Path, rank: Rank) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let report = Report::load(files).map_err(Error::new)?;
-    report.warnings.iter().for_each(console::warn);
+    let mut report = super::report::load(files, None)?;
+    report.machine = super::report::known_machine(&report);
     if !report.regions.is_empty() {
         console::print(table(&report, &TableOptions::default()))?;
     }

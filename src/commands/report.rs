@@ -1,0 +1,154 @@
+//! `flowprobe report`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueHint;
+use flowprobe::report::{self, Filter, Machine, RankSet, Report, SortKey, TableOptions};
+use flowprobe::{Cache, Error, PendingFile, Result, read_machine};
+
+use super::console;
+
+const KINDS: [&str; 10] = ["sdfg", "region", "state", "map", "node", "copy", "alloc", "init", "tasklet", "access"];
+
+/// Merge measurements, and show where the time went
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  flowprobe report flowprobe-reports                       The tree of times
+  flowprobe report flowprobe-reports --kind map --top 10   The ten maps that take longest
+  flowprobe report flowprobe-reports --format html -o report.html")]
+pub struct Args {
+    /// Folders of reports, or single reports
+    #[arg(required = true, value_name = "DIR|FILE", value_hint = ValueHint::AnyPath)]
+    reports: Vec<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+    /// The roofline that `flowprobe roofline -o FILE` wrote [default: the one measured on the reports' host]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    machine: Option<PathBuf>,
+    /// Read only these ranks, such as 0,8-15
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<RankSet>,
+    #[command(flatten)]
+    view: View,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For the terminal
+    Table,
+    /// For scripts
+    Json,
+    /// For spreadsheets
+    Csv,
+    /// For Perfetto and DaCe
+    Trace,
+    /// One interactive page
+    Html,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing regions (not for html)")]
+struct View {
+    /// A flat list of the N regions with most self time
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// A flat list by self, total, calls, bytes, flops or imbalance
+    #[arg(long, value_name = "KEY")]
+    sort: Option<SortKey>,
+    /// Only regions whose name, source position or written array matches; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    filter: Option<String>,
+    /// Only these kinds of site
+    #[arg(long, value_delimiter = ',', value_parser = KINDS)]
+    kind: Vec<String>,
+    /// Only these providers
+    #[arg(long, value_delimiter = ',')]
+    provider: Vec<String>,
+    /// Only regions with at least this share of the time
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    min_share: Option<f64>,
+    /// Only the outer N levels of the tree
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
+    /// Show every row of a long table
+    #[arg(long)]
+    all: bool,
+}
+
+impl View {
+    fn options(&self) -> TableOptions {
+        let filter = Filter {
+            pattern: self.filter.clone(),
+            kinds: self.kind.clone(),
+            providers: self.provider.clone(),
+            min_share: self.min_share.unwrap_or(0.0) / 100.0,
+            levels: self.depth,
+            top: self.top,
+            sort: self.sort,
+        };
+        TableOptions { filter, all: self.all }
+    }
+}
+
+/// A number that is not negative, with or without `%`.
+pub(super) fn percentage(text: &str) -> std::result::Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    number.filter(|number| number.is_finite() && *number >= 0.0).ok_or("expected a percentage, such as 10")
+}
+
+/// Merges reports, and warns about what had to be left out.
+pub(super) fn load(paths: &[impl AsRef<Path>], ranks: Option<&RankSet>) -> Result<Report> {
+    let report = Report::load_ranks(paths, ranks).map_err(Error::new)?;
+    report.warnings.iter().for_each(console::warn);
+    Ok(report)
+}
+
+/// The roofline of the host that `report` is from, if it was measured with this cache.
+pub(super) fn known_machine(report: &Report) -> Option<Machine> {
+    let path = Cache::from_env().ok()?.machine_file(&report.processes.host).ok().filter(|path| path.exists())?;
+    read_machine(&path).inspect_err(|_| console::warn(format!("ignored {}, which is damaged", path.display()))).ok()
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut report = load(&args.reports, args.ranks.as_ref())?;
+    report.machine = args.machine.as_deref().map(read_machine).transpose()?.or_else(|| known_machine(&report));
+    if matches!(args.format, Format::Table | Format::Json) {
+        let told = report.warnings.len();
+        report.summarise_timelines();
+        report.warnings[told..].iter().for_each(console::warn);
+    }
+    if args.format == Format::Trace && !report.has_timeline() {
+        console::warn("there is no timeline, so the trace shows totals\n  help: record one with `run --timeline`");
+    }
+    write_to(args.output.as_deref(), |out| write(&report, args.format, &args.view.options(), out))
+}
+
+fn write(report: &Report, format: Format, options: &TableOptions, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Table => out.write_all(report::table(report, options).as_bytes()),
+        Format::Json => report::json(report, &options.filter, out),
+        Format::Csv => report::csv(report, &options.filter, out),
+        Format::Html => report::html(report, out),
+        Format::Trace => report::trace(report, &options.filter, out).map(|lost| lost.iter().for_each(console::warn)),
+    }
+}
+
+/// Streams a result to a file, or else to standard output, whose reader may stop early.
+pub(super) fn write_to(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    if let Some(path) = path {
+        return PendingFile::create(path)?.finish(write);
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write the output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
