@@ -103,8 +103,10 @@ fn call(function: &str, arguments: Vec<Expr>) -> Option<Expr> {
         ("abs", [_]) => Expr::call("Abs", arguments),
         ("floor_div", [_, _]) => Expr::call("int_floor", arguments),
         ("ceil_div", [_, _]) => Expr::call("int_ceil", arguments),
-        ("floor_mod", [a, b]) => minus(a.clone(), times(Expr::call("int_floor", arguments.clone()), b.clone())),
-        ("ipow" | "pow", [a, b]) => Expr::binary(BinaryOp::Pow, a.clone(), b.clone()),
+        ("c_div", [a, b]) => binary("/", a.clone(), b.clone())?,
+        ("c_mod", [a, b]) => binary("%", a.clone(), b.clone())?,
+        ("py_mod", [a, b]) => minus(a.clone(), times(Expr::call("int_floor", arguments.clone()), b.clone())),
+        ("pow", [a, b]) => Expr::binary(BinaryOp::Pow, a.clone(), b.clone()),
         _ => return None,
     })
 }

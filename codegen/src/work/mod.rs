@@ -7,8 +7,10 @@
 mod count;
 mod footprint;
 mod integers;
+mod loops;
 mod operations;
 mod render;
+mod sequence;
 mod summary;
 mod walk;
 

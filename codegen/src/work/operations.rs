@@ -118,6 +118,7 @@ fn call(function: &str, argument: Number) -> (Number, f64) {
     let name = function.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(function);
     match (name, argument) {
         ("real" | "imag", _) => (argument.min(Number::Real), 0.0),
+        ("complex64" | "complex128", _) => (Number::Complex, 0.0),
         ("abs", Number::Complex) => (Number::Real, 4.0),
         _ if TESTS.contains(&name) => (Number::Other, 0.0),
         _ if FREE.contains(&name) => (argument, 0.0),
