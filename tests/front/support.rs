@@ -156,6 +156,17 @@ impl Sandbox {
         command
     }
 
+    /// Open MPI's `mpirun`, to which a program is still to be added. It listens on every address that it sees, so it
+    /// gets a network namespace of its own with only a loopback device.
+    pub fn mpirun(&self, ranks: usize) -> Command {
+        let mut command = self.command("unshare");
+        command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec mpirun "$@""#, "sh"]);
+        command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", &ranks.to_string()]);
+        command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "plm", "isolated"]);
+        command.args(["--mca", "btl_vader_single_copy_mechanism", "none"]);
+        command
+    }
+
     /// `flowprobe ARGUMENTS...`, not yet started.
     pub fn flowprobe<A: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = A>) -> Command {
         let mut command = self.command(BINARY);
