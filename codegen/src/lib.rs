@@ -5,24 +5,23 @@
 
 mod api;
 mod dependencies;
-#[allow(dead_code)]
 mod describe;
 mod fortran;
 pub mod functions;
-#[allow(dead_code)]
+mod gpu;
+mod host;
 mod instrument;
-#[allow(dead_code)]
+mod lower;
 pub mod names;
 mod print;
 mod provider;
 mod site;
 pub mod tree;
-#[allow(dead_code)]
 mod work;
 
 pub use api::*;
 pub use dependencies::known_dependencies;
-use flowprobe_ir::{Checked, Diagnostic, Diagnostics};
+use flowprobe_ir::{Checked, Diagnostics};
 pub use fortran::fortran_module;
 pub use instrument::{Selection, marks_for};
 pub use print::{Shown, type_name};
@@ -32,9 +31,42 @@ pub use work::{Accuracy, Routine, Work};
 
 /// Generates the library for `graph`, measured by those of `providers` that its marks or the options select.
 pub fn generate(
-    _graph: &Checked,
-    _options: &Options,
-    _providers: &mut [Box<dyn Provider>],
+    graph: &Checked,
+    options: &Options,
+    providers: &mut [Box<dyn Provider>],
 ) -> Result<Generated, Diagnostics> {
-    Err(Diagnostic::new("lowering is not supported").into())
+    let mut program = lower::lower(graph, options)?;
+    if !options.selections.is_empty() || has_marks(&program) {
+        work::count(&mut program);
+    }
+    if program.uses_gpu {
+        gpu::run(&mut program, graph, options)?;
+    }
+    host::run(&mut program);
+    names::name_variables(&mut program);
+    let warnings = instrument::instrument(&mut program, graph, options, providers)?;
+    let print::Output { mut files, lines } = print::print(&program, options.vendor);
+    if program.needs.measuring_runtime {
+        let description = describe::definition(&program, graph.sdfg(), &files, &|site| {
+            lines.get(&site).map(|lines| lines.map(|n| n as usize))
+        });
+        files[0].text.push_str(&description);
+    }
+    let gpu = program.uses_gpu.then_some(options.vendor);
+    Ok(Generated {
+        name: program.signature.name.clone(),
+        files,
+        signature: program.signature,
+        gpu,
+        needs: program.needs,
+        warnings,
+    })
+}
+
+fn has_marks(program: &tree::Program) -> bool {
+    let mut found = false;
+    tree::walk(&program.call.body, &mut |stmt| {
+        found |= matches!(stmt, tree::Stmt::Site(site, _) if !site.marks.is_empty())
+    });
+    found
 }

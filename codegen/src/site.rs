@@ -108,6 +108,8 @@ pub struct Site {
     pub per_thread: bool,
     /// Whether an `Alloc` site frees, or an `Init` site is the exit.
     pub ending: bool,
+    /// Whether the host may leave a state before its GPU work has finished.
+    pub nosync: bool,
     /// The GPU stream on which its work is queued.
     pub stream: Option<Ex>,
     /// A copy's source and destination; the containers that are allocated or freed; an access node's container.
@@ -165,6 +167,7 @@ impl Site {
             in_map: false,
             per_thread: false,
             ending: false,
+            nosync: false,
             stream: None,
             data: Vec::new(),
             writes: Vec::new(),

@@ -1,5 +1,90 @@
-//! Prints the statement tree.
+//! Prints the statement tree. Every decision has been taken by then; this only spells it.
 
+mod exports;
 mod expression;
+mod function;
+mod header;
+mod statement;
+mod text;
+mod units;
 
 pub use expression::{Shown, type_name};
+use function::Printed;
+use rustc_hash::FxHashMap;
+use statement::Enclosing;
+use text::Text;
+
+use crate::names::Namer;
+use crate::tree::{Program, Stmt, walk};
+use crate::{File, Role, Site, SiteKind, Vendor};
+
+/// The printed library. The first file is the main unit.
+pub(crate) struct Output {
+    pub files: Vec<File>,
+    /// For each site's id: the index of its file, and its first and last line.
+    pub lines: FxHashMap<u32, [u32; 3]>,
+}
+
+pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
+    let mut has_foreign_code = !program.text.user_globals.is_empty();
+    let mut function_names = Namer::default();
+    program
+        .vars
+        .ids()
+        .map(|var| &program.vars[var].name)
+        .filter(|name| name.starts_with("map_"))
+        .for_each(|name| function_names.reserve(name));
+    program
+        .text
+        .user_globals
+        .iter()
+        .flat_map(|code| flowprobe_ir::identifiers(code))
+        .for_each(|word| function_names.reserve(word));
+    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+        walk(body, &mut |stmt| has_foreign_code |= matches!(stmt, Stmt::Foreign(_)));
+    }
+    let mut printer = Printer {
+        program,
+        vendor,
+        standard_exceptions: has_foreign_code || program.uses_gpu,
+        out: Text::default(),
+        enclosing: Vec::new(),
+        sites: Vec::new(),
+        functions: Vec::new(),
+        function_names,
+    };
+    printer.exports();
+    let mut output = printer.units();
+    output.files.push(File {
+        name: format!("{}.h", program.signature.name),
+        role: Role::Interface,
+        text: header::header(program),
+    });
+    output
+}
+
+struct Printer<'p> {
+    program: &'p Program,
+    vendor: Vendor,
+    /// Whether anything can throw a `std::exception`.
+    standard_exceptions: bool,
+    // These three are for the function at hand.
+    out: Text,
+    enclosing: Vec<Enclosing<'p>>,
+    sites: Vec<(u32, [u32; 2])>,
+    /// Each comes before those that call it.
+    functions: Vec<Printed>,
+    function_names: Namer,
+}
+
+impl Printer<'_> {
+    /// Notes the lines of a site that has just been printed, from line `first` and function `functions` on.
+    fn note_site(&mut self, id: u32, site: &Site, first: u32, functions: usize) {
+        // What a reader wants to see of a map is its loops, and not the call of them.
+        let loops = self.functions[functions..].last_mut().filter(|_| site.kind == SiteKind::Map);
+        match loops {
+            Some(function) => function.sites.push((id, [1, function.text.next_line() - 1])),
+            None => self.sites.push((id, [first, self.out.next_line() - 1])),
+        }
+    }
+}

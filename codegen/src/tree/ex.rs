@@ -42,6 +42,11 @@ impl Ex {
         Ex::Call(function.into(), arguments.into_iter().collect())
     }
 
+    /// `{a, b, ...}`, for a parameter that takes such a list.
+    pub fn braces(items: impl IntoIterator<Item = Ex>) -> Ex {
+        Ex::Construct(Type::Opaque(Name::default()), items.into_iter().collect())
+    }
+
     pub fn binary(op: &'static str, left: Ex, right: Ex) -> Ex {
         Ex::Binary(op, Arc::new([left, right]))
     }

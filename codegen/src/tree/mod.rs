@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use ex::Ex;
 use flowprobe_ir::{Name, Storage, StructType, Type};
 use indexmap::{IndexMap, IndexSet};
-pub use visit::{free_variables, walk, walk_mut};
+pub use visit::{free_variables, walk, walk_mut, written_variables};
 
 use crate::{Needs, Signature, Site};
 
@@ -37,6 +37,13 @@ pub struct Var {
     /// Whether it is a pointer to plain numbers that no other variable with this flag overlaps.
     pub unique: bool,
     pub home: Home,
+}
+
+impl Var {
+    /// Whether no memory is reached through it that another such variable reaches too.
+    pub fn is_alone(&self) -> bool {
+        self.unique || !matches!(self.ty, Type::Pointer(_) | Type::Struct(_))
+    }
 }
 
 /// Where a variable is defined.
@@ -129,6 +136,17 @@ pub struct Verbatim {
     pub interface: Vec<String>,
     /// Further units for the C++ compiler, by file name. They include nothing of the graph's.
     pub units: IndexMap<String, String>,
+}
+
+impl Verbatim {
+    /// Includes a header of the runtime (`flowprobe/NAME`) or of the system.
+    pub fn include(&mut self, header: &str) {
+        self.includes.insert(if header.starts_with("flowprobe/") {
+            format!("\"{header}\"")
+        } else {
+            format!("<{header}>")
+        });
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -313,6 +331,12 @@ pub struct Map {
 }
 
 impl Map {
+    /// Whether no axis depends on another.
+    pub fn is_rectangular(&self) -> bool {
+        let is_axis = |var| self.axes.iter().any(|axis| axis.var == var);
+        self.axes.iter().flat_map(|axis| [&axis.start, &axis.stop, &axis.step]).all(|bound| !bound.mentions(&is_axis))
+    }
+
     /// A map in which no two iterations write the same element, unless atomically.
     pub fn new(label: impl Into<Name>, spread: Spread, axes: Vec<Axis>, body: Vec<Stmt>) -> Map {
         let (label, divisible) = (label.into(), axes.len());
@@ -401,8 +425,10 @@ pub struct Allocate {
     pub pool: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Parallel {
+    /// Declared here: an `fp::Team`, which tells a thread its place.
+    pub team: VarId,
     /// One thread does the work unless this holds.
     pub condition: Option<Ex>,
     /// 0 leaves the choice to OpenMP.

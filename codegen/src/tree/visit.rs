@@ -76,6 +76,7 @@ impl Stmt {
         match self {
             Stmt::Declare(var, _) => visit(*var),
             Stmt::For(inner) => visit(inner.axis.var),
+            Stmt::Parallel(parallel) => visit(parallel.team),
             Stmt::Map(map) => map.axes.iter().for_each(|axis| visit(axis.var)),
             Stmt::Update(update) => [update.combine.old, update.combine.new].into_iter().for_each(visit),
             Stmt::Copy(copy) => copy.combine.iter().flat_map(|(combine, _)| [combine.old, combine.new]).for_each(visit),
@@ -125,4 +126,41 @@ pub fn free_variables(body: &[Stmt], vars: &Vars) -> IndexSet<VarId> {
     });
     used.retain(|var| !declared.contains(var) && vars[*var].home != Home::Global);
     used
+}
+
+/// The variables that `body` may change themselves, as opposed to what they point at.
+pub fn written_variables(body: &[Stmt]) -> FxHashSet<VarId> {
+    let mut written = FxHashSet::default();
+    let mut note = |mut place: &Ex| {
+        while let Ex::Field(..) | Ex::Index(_) = place {
+            if let Ex::Index(parts) = place
+                && matches!(parts[0], Ex::Var(_))
+            {
+                return;
+            }
+            place = &place.operands()[0];
+        }
+        written.extend(if let Ex::Var(var) = place { Some(*var) } else { None });
+    };
+    walk(body, &mut |stmt| {
+        match stmt {
+            Stmt::Site(..) => return,
+            Stmt::Assign(target, _) => note(target),
+            Stmt::Update(update) => note(&update.target),
+            Stmt::Allocate(allocate) => note(&allocate.pointer.into()),
+            Stmt::Foreign(code) => {
+                code.bindings.iter().filter(|each| each.by_reference).for_each(|each| note(&each.value))
+            }
+            Stmt::Eval(call) => call.operands().iter().for_each(&mut note),
+            _ => {}
+        }
+        stmt.for_each_expression(&mut |ex| {
+            ex.walk(&mut |part| {
+                if let Ex::Unary("&", place) = part {
+                    note(place);
+                }
+            });
+        });
+    });
+    written
 }

@@ -232,7 +232,14 @@ fn expression(node: &py::Expr, depth: usize) -> Result<Expr> {
                 let Some(name) = &keyword.arg else { refuse!("`**` arguments are not supported") };
                 keywords.push((name.as_str().into(), one(&keyword.value)?));
             }
-            let Some(function) = one(&call.func)?.dotted() else { refuse!("only a named function can be called") };
+            let callee = one(&call.func)?;
+            if let Expr::Call(inner) = &callee
+                && inner.function == "decltype"
+            {
+                // DaCe's front end converts a value to the type of a connector as `decltype(out)(value)`.
+                return Ok(Expr::call("__cast_like", [inner.arguments.clone(), all(&call.arguments.args)?].concat()));
+            }
+            let Some(function) = callee.dotted() else { refuse!("only a named function can be called") };
             operator_call(Call { function, arguments: all(&call.arguments.args)?, keywords }, depth)?
         }
         _ => refuse!("comprehensions, lambdas, dictionaries, f-strings and the like are not supported in code";

@@ -55,4 +55,42 @@ template <class T> class Stream {
   mutable bool locked_ = false;
 };
 
+// Takes the oldest element, which has to be there: the nodes of a state run one after another.
+template <class T> T next(Stream<T>& stream) {
+  T value{};
+  if (!stream.pop(value)) fail("a stream is read while it is empty");
+  return value;
+}
+
+// Owns an array of objects, as `HostBuffer` does one of plain values.
+class Objects {
+ public:
+  Objects() = default;
+  ~Objects() { release(); }
+  Objects(const Objects&) = delete;
+  Objects& operator=(const Objects&) = delete;
+
+  template <class T> T* allocate(int64_t count, const char*, size_t) {
+    release();
+    objects_ = new T[max(count, 1)];
+    destroy_ = [](void* objects) { delete[] static_cast<T*>(objects); };
+    count_ = count;
+    return static_cast<T*>(objects_);
+  }
+
+  template <class T> T* ensure(int64_t count, const char* name, size_t alignment) {
+    return objects_ && count <= count_ ? static_cast<T*>(objects_) : allocate<T>(count, name, alignment);
+  }
+
+  void release() {
+    if (objects_) destroy_(objects_);
+    objects_ = nullptr;
+  }
+
+ private:
+  void* objects_ = nullptr;
+  void (*destroy_)(void*) = nullptr;
+  int64_t count_ = 0;
+};
+
 }  // namespace fp

@@ -1,0 +1,264 @@
+//! Edges between two containers: copies, stream transfers and the setting of references.
+
+use flowprobe_ir::{BinaryOp, DataKind, End, Expr, Flow, Lambda, Meta, Name, Poly, Result, Type};
+
+use super::connectors::Local;
+use super::data::Part;
+use super::expression::Mode;
+use super::value::Value;
+use super::{At, Lowerer};
+use crate::tree::{Axis, Combine, Copy, Ex, Reduction, Stmt, Window};
+use crate::{Element, SiteData, SiteKind};
+
+/// Sizes and strides.
+type Dimensions = Vec<(Expr, Expr)>;
+
+fn times(a: &Expr, b: &Expr) -> Expr {
+    Expr::binary(BinaryOp::Mul, a.clone(), b.clone())
+}
+
+fn volume(dimensions: &Dimensions) -> Poly {
+    Poly::of(&dimensions.iter().fold(Expr::Int(1), |product, (size, _)| times(&product, size)))
+}
+
+fn squeezed(dimensions: &Dimensions) -> Dimensions {
+    dimensions.iter().filter(|(size, _)| *size != Expr::Int(1)).cloned().collect()
+}
+
+/// The stride of the last dimension, if that one stride leads through all the elements in order.
+fn single_stride(dimensions: &Dimensions) -> Option<Expr> {
+    let runs_on = |pair: &[(Expr, Expr)]| Poly::of(&pair[0].1) == Poly::of(&times(&pair[1].0, &pair[1].1));
+    dimensions.windows(2).all(runs_on).then(|| dimensions.last().map_or(Expr::Int(0), |(_, stride)| stride.clone()))
+}
+
+/// The sizes of `shape`, laid over a run of elements that are `stride` apart.
+fn spread(shape: &Dimensions, mut stride: Expr) -> Dimensions {
+    let mut dimensions = shape.clone();
+    for (size, own) in dimensions.iter_mut().rev() {
+        *own = stride.clone();
+        stride = times(&stride, size);
+    }
+    dimensions
+}
+
+/// Gives both sides the same sizes, if the pairing of their elements allows it. `named` decides how much is copied.
+fn common_shape(named: &Dimensions, other: &Dimensions) -> (Dimensions, Dimensions) {
+    let with_sizes = |sizes: &Dimensions, strides: &Dimensions| {
+        sizes.iter().zip(strides).map(|(a, b)| (a.0.clone(), b.1.clone())).collect()
+    };
+    let (short, other_short) = (squeezed(named), squeezed(other));
+    let same_sizes = short.len() == other_short.len()
+        && short.iter().zip(&other_short).all(|(a, b)| Poly::of(&a.0) == Poly::of(&b.0));
+    let reshapes = !same_sizes && volume(named) == volume(other);
+    if !reshapes && short.len() == other_short.len() {
+        let other = with_sizes(&short, &other_short);
+        (short, other)
+    } else if !reshapes && named.len() == other.len() && other_short.len() > short.len() {
+        (short, squeezed(&with_sizes(named, other)))
+    } else if let Some(stride) = single_stride(&other_short) {
+        let other = spread(&short, stride);
+        (short, other)
+    } else if let Some(stride) = single_stride(&short).filter(|_| reshapes) {
+        (spread(&other_short, stride), other_short)
+    } else {
+        (short, other_short)
+    }
+}
+
+/// Whether the elements fill one block of memory, in some order of the dimensions.
+fn is_dense(dimensions: &Dimensions) -> bool {
+    let (mut rest, mut expected) = (dimensions.clone(), Expr::Int(1));
+    while let Some(found) = rest.iter().position(|(_, stride)| Poly::of(stride) == Poly::of(&expected)) {
+        expected = times(&expected, &rest.remove(found).0);
+    }
+    rest.is_empty()
+}
+
+impl<'g> Lowerer<'g> {
+    pub(super) fn copy_edge(&mut self, at: At<'g>, edge: Flow<'g>) -> Result<Stmt> {
+        let (source, destination) = (self.part(at, edge, End::Source)?, self.part(at, edge, End::Destination)?);
+        let [(from, _), (to, connector)] = [End::Source, End::Destination].map(|end| at.state.endpoint(edge, end));
+        if connector.is_some_and(|name| name == "set") {
+            let target = self.alias(&source, destination.0.data, true)?;
+            let [from, to] = [from, to].map(|node| root_label(at, node));
+            self.note_reference(&from, &to);
+            return Ok(Stmt::Assign(destination.0.pointer, target.pointer));
+        }
+        let names = [from, to].map(|node| at.state.graph[node].meta.label.clone());
+        let label = Name::from(format!("{}_to_{}", names[0], names[1]));
+        let meta =
+            Meta { label: label.clone(), marks: at.meta.marks.clone(), source: at.state.graph[to].meta.source.clone() };
+        let mut site =
+            self.site(SiteKind::Copy, format!("copy_{label}"), &meta, Element { edge: Some(edge.id.0), ..at.element });
+        let taken = self.taken_items(at, edge);
+        if (source.0.data.kind == DataKind::Stream && taken.is_none()) || destination.0.data.kind == DataKind::Stream {
+            return Ok(Stmt::site(site, self.stream_copy(&source, taken, &destination)?));
+        }
+        let source_is_named = edge.memlet.as_ref().is_some_and(|memlet| {
+            source.1.is_some_and(|own| memlet.subset.as_ref().is_some_and(|named| std::ptr::eq(own, named)))
+        });
+        let mut copy = match taken {
+            Some(items) => Copy {
+                label,
+                destination: Window {
+                    pointer: self.first(&destination)?,
+                    dtype: destination.0.data.dtype.clone(),
+                    ..items.clone()
+                },
+                source: items,
+                combine: None,
+            },
+            None => self.copy(label, &source, &destination, source_is_named || destination.1.is_none())?,
+        };
+        if let Some(memlet) = &edge.weight.memlet
+            && let Some(wcr) = &memlet.wcr
+        {
+            let atomic = self.is_contended(destination.0.root) && !memlet.wcr_nonatomic;
+            copy.combine = Some((self.combine(wcr, &copy.destination.dtype)?, atomic));
+        }
+        site.data = names
+            .into_iter()
+            .zip([&copy.source, &copy.destination])
+            .map(|(name, window)| SiteData { name, window: window.clone() })
+            .collect();
+        Ok(Stmt::site(site, vec![Stmt::Copy(Box::new(copy))]))
+    }
+
+    /// A reference takes on the storage of what it is set to.
+    fn note_reference(&mut self, target: &Name, reference: &Name) {
+        let storage = self.frame.containers.get(target).map(|target| target.storage.clone());
+        if let (Some(storage), Some(reference)) =
+            (storage.filter(|storage| storage.is_device()), self.frame.containers.get_mut(reference))
+        {
+            reference.storage = storage;
+        }
+    }
+
+    /// A copy of all the elements of one side, which is the source if `source_decides`.
+    pub(super) fn copy(
+        &mut self,
+        label: Name,
+        source: &Part<'g>,
+        destination: &Part<'g>,
+        source_decides: bool,
+    ) -> Result<Copy> {
+        let [from, to] = [(source, destination), (destination, source)].map(|(own, other)| in_lanes(own, other));
+        let (from, to) = if source_decides {
+            common_shape(&from, &to)
+        } else {
+            let (to, from) = common_shape(&to, &from);
+            (from, to)
+        };
+        let (mut source_window, mut destination_window) =
+            (self.lanes(source, destination, &from)?, self.lanes(destination, source, &to)?);
+        let alike =
+            from.len() == to.len() && from.iter().zip(&to).all(|(a, b)| a.0 == b.0 && Poly::of(&a.1) == Poly::of(&b.1));
+        if from.len() > 1 && alike && is_dense(&from) {
+            let count = source_window.count();
+            for window in [&mut source_window, &mut destination_window] {
+                (window.extents, window.strides) = (vec![count.clone()], vec![Ex::Int(1)]);
+            }
+        }
+        Ok(Copy { label, source: source_window, destination: destination_window, combine: None })
+    }
+
+    /// The window of `own`, in single lanes if it holds vectors and `other` does not hold the same.
+    fn lanes(&mut self, own: &Part<'g>, other: &Part<'g>, dimensions: &Dimensions) -> Result<Window> {
+        let mut window = self.shaped(own, dimensions)?;
+        if let Type::Vector(lane, _) = &own.0.data.dtype
+            && own.0.data.dtype != other.0.data.dtype
+        {
+            (window.pointer, window.dtype) = (self.reinterpret(window.pointer, lane), (**lane).clone());
+        }
+        Ok(window)
+    }
+
+    /// A stream drains into an array from its start, in order; an array is pushed in order.
+    fn stream_copy(&mut self, source: &Part<'g>, taken: Option<Window>, destination: &Part<'g>) -> Result<Vec<Stmt>> {
+        let is_stream = |part: &Part<'g>| part.0.data.kind == DataKind::Stream;
+        let position = self.variable("position", Type::Int64);
+        if is_stream(source) && taken.is_none() && is_stream(destination) {
+            let item = self.variable("item", source.0.data.dtype.clone());
+            let [from, to] = [self.first(source)?, self.first(destination)?].map(|queue| queue.at(Ex::Int(0)));
+            let body = vec![
+                Stmt::Eval(from.clone().method("pop", [item.into()])),
+                Stmt::Eval(to.method("push", [item.into()])),
+            ];
+            let count = self.variable("count", Type::Int64);
+            let declared =
+                [Stmt::Declare(item, Some(Ex::text("{}"))), Stmt::Declare(count, Some(from.method("size", [])))];
+            return Ok(declared.into_iter().chain([Stmt::repeat(Axis::upto(position, count.into()), body)]).collect());
+        }
+        let (queue, array, method) =
+            if is_stream(destination) { (destination, source, "push") } else { (source, destination, "pop") };
+        let queue = self.first(queue)?.at(Ex::Int(0));
+        let window = match taken {
+            Some(items) => items,
+            None => self.window(array)?.squeezed(),
+        };
+        let step = queue.method(method, [window.nth(position.into())]);
+        let step = if method == "pop" {
+            Stmt::If(Ex::unary("!", step), vec![Stmt::Break], Vec::new())
+        } else {
+            Stmt::Eval(step)
+        };
+        Ok(vec![Stmt::repeat(Axis::upto(position, window.count()), vec![step])])
+    }
+
+    /// A write-conflict resolution on elements of type `ty`.
+    pub(super) fn combine(&mut self, wcr: &Lambda, ty: &Type) -> Result<Combine> {
+        let [old, new] = ["old", "value"].map(|name| self.variable(name, ty.clone()));
+        let parameters = wcr
+            .parameters
+            .iter()
+            .zip([old, new])
+            .map(|(name, var)| (name.clone(), Local::Value(Value::new(var.into(), ty.clone()))));
+        let outer = std::mem::replace(&mut self.locals, parameters.collect());
+        let result = self.value(&wcr.body, Mode::Code);
+        self.locals = outer;
+        let result = result.map_err(|problem| problem.within(format!("write-conflict resolution `{wcr}`")))?;
+        Ok(Combine { old, new, result: result.assigned_to(ty), reduction: reduction(wcr).filter(|_| ty.is_number()) })
+    }
+}
+
+fn root_label(at: At<'_>, node: flowprobe_ir::NodeId) -> Name {
+    flowprobe_ir::root_name(&at.state.graph[node].meta.label).into()
+}
+
+/// The dimensions of `own`, with one more for the lanes if it holds vectors and `other` does not hold the same.
+fn in_lanes(own: &Part<'_>, other: &Part<'_>) -> Dimensions {
+    let mut dimensions = Lowerer::dimensions(own);
+    if let Type::Vector(_, lanes) = &own.0.data.dtype
+        && own.0.data.dtype != other.0.data.dtype
+    {
+        let lanes = Expr::Int((*lanes).into());
+        dimensions.iter_mut().for_each(|(_, stride)| *stride = times(stride, &lanes));
+        dimensions.push((lanes, Expr::Int(1)));
+    }
+    dimensions
+}
+
+/// The named reduction that a lambda spells, if it is one.
+pub fn reduction(wcr: &Lambda) -> Option<Reduction> {
+    let [old, new] = wcr.parameters.clone().map(Expr::Name);
+    let are_parameters =
+        |operands: &[Expr]| operands == [old.clone(), new.clone()] || operands == [new.clone(), old.clone()];
+    match &wcr.body {
+        Expr::Binary(op, operands) if are_parameters(&**operands) => match op {
+            BinaryOp::Add => Some(Reduction::Sum),
+            BinaryOp::Mul => Some(Reduction::Product),
+            BinaryOp::BitAnd => Some(Reduction::BitAnd),
+            BinaryOp::BitOr => Some(Reduction::BitOr),
+            BinaryOp::BitXor => Some(Reduction::BitXor),
+            BinaryOp::And => Some(Reduction::And),
+            BinaryOp::Or => Some(Reduction::Or),
+            _ => None,
+        },
+        Expr::Call(call) if are_parameters(&call.arguments) => match call.function.as_str() {
+            "min" | "Min" => Some(Reduction::Min),
+            "max" | "Max" => Some(Reduction::Max),
+            _ => None,
+        },
+        _ => None,
+    }
+}

@@ -1,0 +1,141 @@
+//! The user's own C++: tasklets, and global, init and exit code.
+//!
+//! It is never rewritten. Each name that it can use is bound to one of our expressions instead.
+
+use std::sync::Arc;
+
+use flowprobe_ir::{DataKind, Name, Result, Support, Type, identifiers};
+
+use super::Lowerer;
+use super::connectors::{Connectors, Port};
+use super::expression::Mode;
+use crate::tree::{Binding, Ex, Foreign, Stmt};
+use crate::{functions, type_name};
+
+fn binding(name: &str, ty: Type, value: Ex, by_reference: bool, written: bool) -> Binding {
+    Binding { name: name.into(), ty, value, by_reference, written }
+}
+
+/// A connector that is the queue, the pointer or the element itself.
+fn direct(name: &Name, port: &Port<'_>, as_pointer: bool, written: bool) -> Binding {
+    if port.stream {
+        let queue = Type::Opaque(format!("fp::Stream<{}>", type_name(&port.dtype)).into());
+        return if port.single {
+            binding(name, queue, port.place(), true, true)
+        } else {
+            binding(name, queue.pointer(), port.pointer.clone(), false, true)
+        };
+    }
+    match &port.declared {
+        Some(ty) if as_pointer && port.is_declared_pointer() && *ty != port.dtype.pointer() => {
+            binding(name, ty.clone(), port.pointer.clone().cast(ty.clone()), false, written)
+        }
+        _ if as_pointer => binding(name, port.dtype.pointer(), port.pointer.clone(), false, written),
+        _ => binding(name, port.dtype.clone(), port.place(), true, written),
+    }
+}
+
+impl<'g> Lowerer<'g> {
+    pub(super) fn cpp(
+        &mut self,
+        code: &Arc<str>,
+        ignored: &[Name],
+        inputs: Connectors<'g>,
+        outputs: Connectors<'g>,
+    ) -> Result<Vec<Stmt>> {
+        let (mut out, mut stores, mut bindings) = (Vec::new(), Vec::new(), Vec::new());
+        let is_pointer = |port: &Port<'g>| !port.single || port.is_declared_pointer();
+        for (name, ports) in inputs.iter().filter(|(name, _)| !outputs.contains_key(*name)) {
+            let port = &ports[0];
+            bindings.push(if is_pointer(port) || port.dynamic {
+                direct(name, port, is_pointer(port), false)
+            } else {
+                binding(name, port.value_type(), port.read().assigned_to(&port.value_type()), false, false)
+            });
+        }
+        for (name, ports) in &outputs {
+            let port = &ports[0];
+            let sometimes = port.dynamic && port.combine.is_none();
+            if is_pointer(port) || sometimes {
+                // DaCe makes an output that is only sometimes written a pointer, unless its type says otherwise.
+                bindings.push(direct(name, port, is_pointer(port) || (port.declared.is_none() && !port.scalar), true));
+                continue;
+            }
+            let variable = self.stand_in(name, port, inputs.get(name).map(|ports| ports[0].read()), &mut out);
+            if let Some(Stmt::Declare(_, initial @ None)) = out.last_mut() {
+                *initial = Some(Ex::text("{}"));
+            }
+            stores.extend(ports.iter().map(|port| port.write(variable.clone())));
+            bindings.push(binding(name, variable.ty, variable.ex, true, true));
+        }
+        out.push(self.foreign(code, bindings, ignored)?);
+        out.extend(stores);
+        Ok(out)
+    }
+
+    /// `code`, with the symbols, constants and containers that it names bound besides `bindings`.
+    pub(super) fn foreign(&mut self, code: &Arc<str>, mut bindings: Vec<Binding>, ignored: &[Name]) -> Result<Stmt> {
+        self.include_for(code);
+        for word in identifiers(code) {
+            if bindings.iter().any(|known| known.name == word)
+                || ignored.iter().any(|name| name == word)
+                || crate::names::identifier(word) != word && word != "__state"
+            {
+                continue;
+            }
+            if word == "__state" {
+                bindings.push(binding(
+                    word,
+                    self.program.vars[self.program.state].ty.clone(),
+                    self.program.state.into(),
+                    false,
+                    true,
+                ));
+            } else if let Some(constant) = self.constant(word).filter(|_| !self.frame.symbols.contains_key(word)) {
+                let value = self.value(&flowprobe_ir::Expr::name(word), Mode::Control)?;
+                bindings.push(match constant.data.kind {
+                    DataKind::Scalar => binding(word, value.ty.clone(), value.exact(), false, false),
+                    _ => binding(word, constant.data.dtype.pointer(), self.container(word)?.pointer, false, false),
+                });
+            } else if let Some(symbol) = self.frame.symbols.get(word).cloned() {
+                bindings.push(binding(word, symbol.ty.clone(), symbol.exact(), false, false));
+            } else if let Some(container) = self
+                .frame
+                .containers
+                .get(word)
+                .cloned()
+                .filter(|found| found.data.kind != DataKind::Stream && !found.storage.is_device())
+            {
+                bindings.push(match container.data.kind {
+                    DataKind::Scalar => {
+                        binding(word, container.data.dtype.clone(), container.pointer.at(Ex::Int(0)), true, true)
+                    }
+                    _ => binding(word, container.data.dtype.pointer(), container.pointer, false, true),
+                });
+            }
+        }
+        Ok(Stmt::Foreign(Box::new(Foreign { code: code.clone(), bindings })))
+    }
+
+    fn include_for(&mut self, code: &str) {
+        functions::headers_for_cpp(code).into_iter().for_each(|header| self.include(header));
+        if identifiers(code).any(|word| word.starts_with("MPI_")) {
+            super::mpi::require(&mut self.program, self.around.context == crate::Context::Parallel);
+        }
+    }
+
+    /// Adds the global code and state fields of a graph or a tasklet, and queues its init and exit code.
+    pub(super) fn support(&mut self, support: &Support) {
+        for code in support.state_fields.iter().chain([&support.global]).filter(|code| !code.is_empty()) {
+            self.include_for(code);
+        }
+        self.program.text.state_fields.extend(support.state_fields.iter().cloned());
+        if !support.global.is_empty() {
+            self.user_names.extend(identifiers(&support.global).map(Name::from));
+            self.user_includes |= support.global.contains("#include");
+            self.program.text.user_globals.insert(support.global.clone());
+        }
+        self.init_code.extend(Some(&support.init).filter(|code| !code.is_empty()).cloned());
+        self.exit_code.extend(Some(&support.exit).filter(|code| !code.is_empty()).cloned());
+    }
+}

@@ -1,0 +1,175 @@
+//! Decides where each transient of one graph is declared: in the innermost place that covers all its uses.
+
+use flowprobe_ir::{Binding, Data, End, Lifetime, Name, Names, NodeId, NodeKind, Sdfg, State, root_name};
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+/// A state, known by its address.
+type StateKey = *const State;
+
+/// A container with the facts that its allocation needs.
+#[derive(Clone, Copy)]
+pub struct Placed<'g> {
+    pub name: &'g Name,
+    pub data: &'g Data,
+    pub setzero: bool,
+    /// Whether its size is only known later than its declaration, so that each state that uses it allocates it.
+    pub deferred: bool,
+}
+
+#[derive(Default)]
+pub struct Placement<'g> {
+    /// Declared for the whole graph.
+    pub whole: Vec<Placed<'g>>,
+    /// Declared in a state, or in a scope of it.
+    scoped: FxHashMap<(StateKey, Option<NodeId>), Vec<Placed<'g>>>,
+    /// The deferred containers that each state uses.
+    deferred: FxHashMap<StateKey, Vec<Placed<'g>>>,
+}
+
+/// One access node, or one memlet that names a container without one.
+struct Use<'g> {
+    state: &'g State,
+    scope: Option<NodeId>,
+    /// Whether it finds a value that this execution of the state did not put there.
+    inherits: bool,
+    setzero: bool,
+}
+
+impl<'g> Placement<'g> {
+    /// `assigned` are the symbols whose values change while the graph runs.
+    pub fn of(sdfg: &'g Sdfg, assigned: &Names) -> Placement<'g> {
+        let (uses, in_control) = collect(sdfg);
+        let mut placement = Placement::default();
+        for (name, data) in
+            sdfg.data.iter().filter(|(name, data)| data.transient && !sdfg.constants.contains_key(*name))
+        {
+            let uses = uses.get(name.as_str()).map_or(&[][..], Vec::as_slice);
+            let placed = Placed { name, data, setzero: uses.iter().any(|each| each.setzero), deferred: false };
+            let everywhere = in_control.contains(name);
+            let changes = data.total_size.mentions(|name| assigned.contains(name) || sdfg.data.contains_key(name));
+            if data.binding == Binding::View {
+                placement.whole.extend((everywhere || uses.iter().any(|each| each.inherits)).then_some(placed));
+            } else if let Some(scopes) = local_scopes(data, uses, changes).filter(|_| !everywhere) {
+                scopes.into_iter().for_each(|scope| placement.scoped.entry(scope).or_default().push(placed));
+            } else if changes && data.is_allocated() {
+                placement.defer(placed, uses);
+            } else {
+                placement.whole.push(placed);
+            }
+        }
+        placement
+    }
+
+    fn defer(&mut self, placed: Placed<'g>, uses: &[Use<'g>]) {
+        self.whole.push(Placed { deferred: true, ..placed });
+        for in_state in uses.chunk_by(|a, b| std::ptr::eq(a.state, b.state)) {
+            let setzero = in_state.iter().any(|each| each.setzero);
+            self.deferred.entry(in_state[0].state).or_default().push(Placed { setzero, deferred: true, ..placed });
+        }
+    }
+
+    pub fn in_scope(&self, state: &State, scope: Option<NodeId>) -> Vec<Placed<'g>> {
+        self.scoped.get(&(state, scope)).cloned().unwrap_or_default()
+    }
+
+    pub fn deferred_in(&self, state: &State) -> Vec<Placed<'g>> {
+        self.deferred.get(&(state as StateKey)).cloned().unwrap_or_default()
+    }
+}
+
+fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
+    let mut uses: FxHashMap<&str, Vec<Use<'_>>> = FxHashMap::default();
+    // A scalar that is read by name, in a condition, an index or a size, has no access node to show for it.
+    let mut by_name = Names::default();
+    let mut note = |name: &Name| by_name.extend(sdfg.data.contains_key(name).then(|| name.clone()));
+    sdfg.body
+        .for_each_region(&mut |region| region.for_each_control_expression(&mut |expr| expr.for_each_name(&mut note)));
+    flowprobe_ir::assigned_symbols(sdfg).iter().for_each(&mut note);
+    sdfg.data
+        .values()
+        .flat_map(|data| data.strides.iter().chain([&data.total_size]))
+        .for_each(|expr| expr.for_each_name(&mut note));
+    sdfg.body.for_each_state(&mut |state| {
+        for (id, node) in state.graph.nodes() {
+            let scope = state.layout.scope_of(id);
+            let mut read = |name: &Name| {
+                if let Some((name, _)) = sdfg.data.get_key_value(name) {
+                    uses.entry(name).or_default().push(Use { state, scope, inherits: false, setzero: false });
+                }
+            };
+            match &node.kind {
+                NodeKind::Map(map) => {
+                    map.ranges.iter().flat_map(|range| range.parts()).for_each(|expr| expr.for_each_name(&mut read))
+                }
+                NodeKind::Nested(nested) => nested.symbols.values().for_each(|expr| expr.for_each_name(&mut read)),
+                NodeKind::Consume(consume) => consume.condition.iter().for_each(|expr| expr.for_each_name(&mut read)),
+                NodeKind::Access(access) => {
+                    let name = root_name(&access.data);
+                    let inherits = match sdfg.data.get(name).map(|data| data.binding) {
+                        Some(Binding::View) => state.view_edge(id).is_none(),
+                        _ => !access.setzero && state.graph.incoming(id).iter().all(|edge| edge.memlet.is_none()),
+                    };
+                    uses.entry(name).or_default().push(Use { state, scope, inherits, setzero: access.setzero });
+                }
+                _ => {}
+            }
+        }
+        for edge in state.graph.edges().filter(|edge| state.layout.is_innermost(edge.id)) {
+            let Some(memlet) = &edge.weight.memlet else { continue };
+            let scope = if state.graph[edge.src].is_entry() { Some(edge.src) } else { state.layout.scope_of(edge.src) };
+            let mut read = |name: &Name| {
+                if let Some((name, _)) = sdfg.data.get_key_value(name) {
+                    uses.entry(name).or_default().push(Use { state, scope, inherits: false, setzero: false });
+                }
+            };
+            let ends = [End::Source, End::Destination].map(|end| &state.graph[state.endpoint(edge, end).0]);
+            if ends.iter().all(|node| node.as_access().is_none()) {
+                read(&memlet.data);
+            }
+            memlet
+                .subset
+                .iter()
+                .chain(&memlet.other_subset)
+                .flat_map(|subset| subset.iter())
+                .for_each(|range| range.start.for_each_name(&mut read));
+        }
+    });
+    (uses, by_name)
+}
+
+/// The scopes around `scope`, outermost first.
+fn ancestry(state: &State, scope: Option<NodeId>) -> Vec<NodeId> {
+    let mut chain: Vec<NodeId> = std::iter::successors(scope, |entry| state.layout.scope_of(*entry)).collect();
+    chain.reverse();
+    chain
+}
+
+fn common_scope(uses: &[&Use<'_>]) -> Option<NodeId> {
+    let shared = |mut a: Vec<NodeId>, b: Vec<NodeId>| {
+        a.truncate(a.iter().zip(&b).take_while(|(a, b)| a == b).count());
+        a
+    };
+    uses.iter().map(|each| ancestry(each.state, each.scope)).reduce(shared)?.pop()
+}
+
+/// Where a container is declared, unless that is the whole graph. An unused one is declared nowhere.
+fn local_scopes(data: &Data, uses: &[Use<'_>], size_changes: bool) -> Option<Vec<(StateKey, Option<NodeId>)>> {
+    let lifetime = if size_changes && data.lifetime == Lifetime::Sdfg { &Lifetime::Scope } else { &data.lifetime };
+    if !matches!(lifetime, Lifetime::Scope | Lifetime::State) {
+        return (uses.is_empty() && *lifetime != Lifetime::External).then(Vec::new);
+    }
+    let mut by_map: IndexMap<(StateKey, Option<NodeId>), Vec<&Use<'_>>> = IndexMap::new();
+    for each in uses {
+        by_map.entry((each.state, ancestry(each.state, each.scope).first().copied())).or_default().push(each);
+    }
+    let inherits = uses.iter().any(|each| each.inherits);
+    let private = *lifetime == Lifetime::Scope && by_map.keys().all(|(_, map)| map.is_some());
+    // A temporary that several maps reuse is private to each, since nothing carries it from one to the next.
+    if private && (by_map.len() == 1 || !inherits) {
+        return Some(by_map.iter().map(|((state, _), uses)| (*state, common_scope(uses))).collect());
+    }
+    let Some(first) = uses.first() else { return Some(Vec::new()) };
+    let one_state = uses.iter().all(|each| std::ptr::eq(each.state, first.state));
+    (one_state && !inherits).then(|| vec![(first.state as StateKey, None)])
+}

@@ -1,0 +1,99 @@
+// What every generated library needs around its graph: thread teams, and errors at the C boundary.
+#pragma once
+
+#include "core.hpp"
+
+namespace fp {
+
+template <class Signature> using Function = Signature*;
+
+FP_HD inline void trap() {
+#ifdef __CUDA_ARCH__
+  __trap();
+#else
+  __builtin_trap();
+#endif
+}
+
+// ---- Threads ----
+
+#ifdef _OPENMP
+int thread_number() noexcept FP_C_SYMBOL(omp_get_thread_num);
+int thread_count() noexcept FP_C_SYMBOL(omp_get_num_threads);
+#else
+inline int thread_number() noexcept { return 0; }
+inline int thread_count() noexcept { return 1; }
+#endif
+inline int thread_limit() noexcept { return detail::max_threads(); }
+
+// One thread's place among those that share a map.
+struct Team {
+  int64_t index = 0, size = 1;
+};
+
+inline Team this_team() { return {thread_number(), thread_count()}; }
+
+// The iterations from `begin` up to `end`.
+struct Slice {
+  int64_t begin, end;
+};
+
+// This thread's even share of `count` iterations.
+inline Slice share(Team team, int64_t count) {
+  if (team.size == 1) return {0, count};
+  const int64_t each = count / team.size, more = count % team.size;
+  const int64_t begin = team.index * each + min(team.index, more);
+  return {begin, begin + each + (team.index < more)};
+}
+
+// The same, but where there are fewer iterations than threads, several threads get the same one.
+// `team` becomes the group that does, which goes on to share the next axis.
+inline Slice share_outer(Team& team, int64_t count) {
+  if (count >= team.size || count == 0) {
+    const Slice own = share(team, count);
+    team = {};
+    return own;
+  }
+  const int64_t group = team.index * count / team.size;
+  const int64_t first = (group * team.size + count - 1) / count, next = ((group + 1) * team.size + count - 1) / count;
+  team = {team.index - first, next - first};
+  return {group, group + 1};
+}
+
+// ---- Errors ----
+
+namespace detail {
+long write(int, const void*, size_t) FP_C_SYMBOL(write);
+}
+
+// Keeps why something failed. An empty message means that nothing did.
+struct Failure {
+  char message[sizeof(Error::message)];
+
+  void set(const char* why) { __builtin_snprintf(message, sizeof message, "%s", *why ? why : "unknown error"); }
+
+  // A call has no result to say that it failed, so the reason also goes to standard error.
+  void announce(const char* library) const {
+    char line[sizeof message + 256];
+    const int length = __builtin_snprintf(line, sizeof line, "%.200s: error: %s\n", library, message);
+    (void)detail::write(2, line, size_t(length));
+  }
+};
+
+// Carries the first error out of a parallel region, which no exception may leave.
+class Relay {
+ public:
+  void set(const char* why) {
+    if (!__atomic_test_and_set(&failed_, __ATOMIC_RELAXED)) failure_.set(why);
+  }
+
+  void pass_on() const {
+    if (failed_) fail("%s", failure_.message);
+  }
+
+ private:
+  bool failed_ = false;
+  Failure failure_;
+};
+
+}  // namespace fp
