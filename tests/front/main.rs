@@ -1,3 +1,5 @@
 //! Tests that use flowprobe as its users do. They are one binary, so that it is linked only once.
 
+mod reports;
 mod support;
+mod work;

@@ -6,11 +6,14 @@
 use flowprobe_ir::{Expr, Name, Poly};
 
 use super::count::{Factor, replace_in, sum_over};
-use super::integers::{Loop, Values, at, mentions, minus, normal, plus, replace, times};
+use super::integers::{Loop, Values, at, is_origin, mentions, minus, normal, plus, replace, times};
 use crate::tree::VarId;
 
 /// Accesses further apart than this many steps do not share a box.
 const MAX_HALO: i64 = 16;
+
+/// With more boxes than this in one array, their overlap is not looked for.
+const MAX_STRETCHED: usize = 8;
 
 /// The elements of one array that one access touches.
 #[derive(Clone, Debug, PartialEq)]
@@ -122,10 +125,22 @@ impl Footprint {
         self.repeats.iter().cloned().chain(self.axes.iter().map(|axis| Factor::Size(axis.size.clone()))).collect()
     }
 
-    /// The length of the stretch of the array that holds all elements, where that may be less than their count.
-    pub fn stretch(&self) -> Option<Expr> {
-        let [least, most] = self.ends.clone().filter(|_| !self.repeats.is_empty() || self.axes.len() > 1)?;
-        Some(normal(&plus(minus(most, least), 1.into())))
+    /// The length of the stretch of an array that holds all of `boxes`, where that may be less than their counts.
+    pub fn stretch(boxes: &[Self]) -> Option<Expr> {
+        let is_plain = matches!(boxes, [only] if only.repeats.is_empty() && only.axes.len() < 2);
+        if is_plain
+            || boxes.len() > MAX_STRETCHED
+            || boxes.iter().any(|each| each.element_bytes != boxes[0].element_bytes)
+        {
+            return None;
+        }
+        let ends: Vec<&[Expr; 2]> = boxes.iter().map(|each| each.ends.as_ref()).collect::<Option<_>>()?;
+        let outermost = |function: &str, end: usize| {
+            let from_first = ends.iter().map(|each| normal(&minus(each[end].clone(), ends[0][0].clone())));
+            from_first.reduce(|a, b| normal(&Expr::call(function, vec![a, b])))
+        };
+        let length = normal(&plus(minus(outermost("Max", 1)?, outermost("Min", 0)?), 1.into()));
+        (!length.mentions(is_origin)).then_some(length)
     }
 
     /// Grows this box to hold `other` too, if the two differ by only a few steps.

@@ -37,7 +37,7 @@ impl<'v> Integers<'v> {
         format_smolstr!("k{}", self.counters)
     }
 
-    /// A stand-in for the address in a pointer that is not a variable. It cancels out of every size.
+    /// A stand-in for the address in a pointer that is not a variable.
     pub fn origin(&mut self, pointer: &Ex) -> Expr {
         Expr::Name(format_smolstr!("p{}", self.origins.insert_full(pointer.clone()).0))
     }
@@ -82,6 +82,11 @@ impl<'v> Integers<'v> {
             _ => return None,
         })
     }
+}
+
+/// Whether `name` is an [`origin`](Integers::origin).
+pub(super) fn is_origin(name: &Name) -> bool {
+    name.starts_with('p')
 }
 
 fn binary(op: &str, left: Expr, right: Expr) -> Option<Expr> {

@@ -17,8 +17,7 @@ pub(super) fn work(summary: &Summary, integers: &Integers) -> Work {
             terms.map(|term| writer.product(amount(term), &term.times)).collect()
         })
     };
-    let distinct_bytes =
-        formula(integers, |writer| boxes(summary).map(|footprint| writer.bytes_of(&footprint)).collect());
+    let distinct_bytes = formula(integers, |writer| boxes(summary).map(|boxes| writer.bytes_of(&boxes)).collect());
     Work {
         bytes: total(|term| term.bytes),
         distinct_bytes,
@@ -27,8 +26,8 @@ pub(super) fn work(summary: &Summary, integers: &Integers) -> Work {
     }
 }
 
-/// The footprints, with those that overlap made one.
-fn boxes(summary: &Summary) -> impl Iterator<Item = Footprint> {
+/// The footprints in each array, with those that overlap made one.
+fn boxes(summary: &Summary) -> impl Iterator<Item = Vec<Footprint>> {
     let mut by_array: IndexMap<VarId, Vec<Footprint>> = IndexMap::new();
     for footprint in &summary.footprints {
         let boxes = by_array.entry(footprint.array).or_default();
@@ -36,7 +35,7 @@ fn boxes(summary: &Summary) -> impl Iterator<Item = Footprint> {
             boxes.push(footprint.clone());
         }
     }
-    by_array.into_values().flatten()
+    by_array.into_values()
 }
 
 /// The sum of `terms`, as a lambda that is called at once, which takes the program's integers into `double`.
@@ -65,13 +64,11 @@ impl Writer {
         format!("n{}", self.names.insert_full(name.clone()).0)
     }
 
-    fn bytes_of(&mut self, footprint: &Footprint) -> String {
-        let bytes = footprint.element_bytes as f64;
-        let counted = self.product(bytes, &footprint.count());
-        match footprint.stretch() {
-            Some(stretch) => format!("fp::work::min({counted}, {})", self.product(bytes, &[Factor::Size(stretch)])),
-            None => counted,
-        }
+    fn bytes_of(&mut self, boxes: &[Footprint]) -> String {
+        let counts: Vec<_> = boxes.iter().map(|each| self.product(each.element_bytes as f64, &each.count())).collect();
+        let Some(stretch) = Footprint::stretch(boxes) else { return counts.join(" + ") };
+        let whole = self.product(boxes[0].element_bytes as f64, &[Factor::Size(stretch)]);
+        format!("fp::work::min({}, {whole})", counts.join(" + "))
     }
 
     fn product(&mut self, scale: f64, factors: &[Factor]) -> String {
