@@ -77,7 +77,7 @@ fn a_shrinking_loop_nest_is_the_sum_of_its_executions() {
         let (accuracy, bytes, _, flops) = work(&regions, kind);
         assert_eq!((accuracy, bytes, flops), ("exact", 32 * steps, 2 * steps), "{kind}");
     }
-    assert_eq!(work(&regions, "sdfg").2, 8 * n * n);
+    assert_eq!(work(&regions, "sdfg").2, 8 * (n * n - 1), "all but the first element");
 }
 
 #[test]
