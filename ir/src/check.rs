@@ -179,6 +179,9 @@ fn check_node(sdfg: &Sdfg, state: &State, id: NodeId) -> Result<()> {
             if map.ranges.iter().any(|range| range.step == Expr::Int(0)) {
                 refuse!("a range has a step of zero"; help: "use a positive step");
             }
+            if map.ranges.iter().any(|range| range.tile != Expr::Int(1)) {
+                refuse!("a range has a tile size"; help: "use two parameters instead");
+            }
             if let Schedule::Other(name) = &map.schedule {
                 refuse!("the schedule `{name}` is not supported";
                     help: "use Sequential, CPU_Multicore, MPI, GPU_Device or GPU_ThreadBlock");

@@ -262,6 +262,6 @@ fn add_memlet(state: &State, edge: Flow<'_>, used: &mut Names) {
     let address =
         ends.iter().any(|(node, connector)| node.is_code() || (node.as_access().is_some() && connector.is_some()));
     for range in memlet.subset.iter().chain(&memlet.other_subset).flat_map(|subset| subset.iter()) {
-        range.parts()[..if address && !library { 1 } else { 3 }].iter().for_each(|expr| add_names(expr, used));
+        range.parts()[..if address && !library { 1 } else { 4 }].iter().for_each(|expr| add_names(expr, used));
     }
 }

@@ -17,6 +17,8 @@ pub enum Type {
     UInt16,
     UInt32,
     UInt64,
+    Float8E4M3,
+    Float8E5M2,
     Float16,
     BFloat16,
     Float32,
@@ -50,7 +52,7 @@ pub struct CallbackType {
     pub result: Type,
 }
 
-const NAMES: [(&str, Type); 15] = [
+const NAMES: [(&str, Type); 17] = [
     ("bool", Type::Bool),
     ("int8", Type::Int8),
     ("int16", Type::Int16),
@@ -60,6 +62,8 @@ const NAMES: [(&str, Type); 15] = [
     ("uint16", Type::UInt16),
     ("uint32", Type::UInt32),
     ("uint64", Type::UInt64),
+    ("float8_e4m3fn", Type::Float8E4M3),
+    ("float8_e5m2", Type::Float8E5M2),
     ("float16", Type::Float16),
     ("bfloat16", Type::BFloat16),
     ("float32", Type::Float32),
@@ -114,7 +118,12 @@ impl Type {
 
     /// Real floating point of any width.
     pub fn is_float(&self) -> bool {
-        matches!(self, Type::Float16 | Type::BFloat16 | Type::Float32 | Type::Float64)
+        self.is_small_float() || matches!(self, Type::Float32 | Type::Float64)
+    }
+
+    /// Floating point of fewer than 32 bits, which C++ lacks.
+    pub fn is_small_float(&self) -> bool {
+        matches!(self, Type::Float8E4M3 | Type::Float8E5M2 | Type::Float16 | Type::BFloat16)
     }
 
     pub fn is_complex(&self) -> bool {
@@ -143,7 +152,7 @@ impl Type {
 
     fn size_and_alignment(&self) -> Option<(u64, u64)> {
         Some(match self {
-            Type::Bool | Type::Int8 | Type::UInt8 => (1, 1),
+            Type::Bool | Type::Int8 | Type::UInt8 | Type::Float8E4M3 | Type::Float8E5M2 => (1, 1),
             Type::Int16 | Type::UInt16 | Type::Float16 | Type::BFloat16 => (2, 2),
             Type::Int32 | Type::UInt32 | Type::Float32 => (4, 4),
             Type::Int64 | Type::UInt64 | Type::Float64 | Type::String | Type::Pointer(_) | Type::Callback(_) => (8, 8),
@@ -180,7 +189,7 @@ impl Type {
                 Type::Float64 => Type::Complex128,
                 _ => Type::Complex64,
             },
-            (Type::Float16, Type::BFloat16) | (Type::BFloat16, Type::Float16) => Type::Float32,
+            (a, b) if a.is_small_float() && b.is_small_float() => Type::Float32,
             (a, b) => {
                 let rank = |ty: &Type| (ty.is_float(), *ty != Type::Bool, ty.size(), ty.is_unsigned());
                 if rank(a) > rank(b) { a.clone() } else { b.clone() }

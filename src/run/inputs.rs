@@ -143,7 +143,7 @@ fn element(ty: &Type) -> Option<Element> {
     let size = ty.size()? as usize;
     Some(match ty {
         Type::Bool => Element::Bool,
-        Type::BFloat16 => return None,
+        Type::BFloat16 | Type::Float8E4M3 | Type::Float8E5M2 => return None,
         Type::Struct(layout) => {
             let members = layout.fields.iter().map(|(name, ty)| Some((name.to_string(), element(ty)?)));
             Element::c_struct(members.collect::<Option<Vec<_>>>()?)

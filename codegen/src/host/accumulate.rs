@@ -22,7 +22,7 @@ impl Reduction {
     /// Whether partial results may be combined in any grouping, and the identity left out, in type `ty`.
     pub fn regroups(self, ty: &Type) -> bool {
         match self {
-            _ if matches!(ty, Type::Float16 | Type::BFloat16) => false,
+            _ if ty.is_small_float() => false,
             Reduction::And | Reduction::Or => *ty == Type::Bool,
             Reduction::Min | Reduction::Max => !ty.is_complex(),
             _ => true,

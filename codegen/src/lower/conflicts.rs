@@ -152,7 +152,7 @@ fn is_separated(group: &[Write<'_>], param: &Name, axis: &Range, varies: &dyn Fn
 fn slot(range: &Range, param: &Name, axis: &Range, varies: &dyn Fn(&Name) -> bool) -> Option<Poly> {
     let start = Poly::of(&range.start);
     let (slope, rest) = start.linear_in(param)?;
-    if slope.mentions(varies) || rest.mentions(varies) {
+    if range.tile != Expr::Int(1) || slope.mentions(varies) || rest.mentions(varies) {
         return None;
     }
     if range.start == range.end {

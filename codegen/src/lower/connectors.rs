@@ -3,9 +3,9 @@
 use flowprobe_ir::{Code, DataKind, End, Expr, Flow, Name, NodeId, Result, Tasklet, Type, Within, refuse};
 
 use super::data::Located;
-use super::value::Value;
+use super::value::{Value, unknown};
 use super::{At, Lowerer};
-use crate::tree::{Combine, Ex, Stmt, Update};
+use crate::tree::{Combine, Ex, Stmt, Update, VarId};
 
 /// A name in a tasklet or a lambda.
 #[derive(Clone)]
@@ -165,6 +165,9 @@ impl<'g> Lowerer<'g> {
                 self.locals.clear();
                 body
             }
+            Code::Cpp(_) if let Some((name, _)) = outputs.iter().find(|(_, ports)| ports[0].dtype == unknown()) => {
+                refuse!("the type of `{name}` is not known"; help: "give the connector a type, or put an access node after it")
+            }
             Code::Cpp(code) => self.cpp(code, &tasklet.ignored_symbols, inputs, outputs),
         }
     }
@@ -186,7 +189,7 @@ impl<'g> Lowerer<'g> {
                 && far_connector.is_some()
                 && (matches!(graph[far].kind, flowprobe_ir::NodeKind::Tasklet(_)) || graph[far].is_entry())
             {
-                self.wire(id, name, edge, declared, outside).map(Some)
+                Ok(Some(self.wire(id, name, edge, declared, outside)))
             } else if edge.memlet.is_some()
                 || (end == End::Source
                     && far_connector.is_some_and(|name| self.frame.wires.contains_key(&(far, name.clone()))))
@@ -202,7 +205,8 @@ impl<'g> Lowerer<'g> {
         Ok(connectors)
     }
 
-    /// An output that leads straight to another tasklet goes into a variable of its own.
+    /// An output that leads straight to another tasklet goes into a variable of its own. If nothing gives its type,
+    /// the tasklet's code settles that.
     fn wire(
         &mut self,
         node: NodeId,
@@ -210,18 +214,19 @@ impl<'g> Lowerer<'g> {
         edge: Flow<'g>,
         declared: Option<Type>,
         outside: &mut Vec<Stmt>,
-    ) -> Result<Port<'g>> {
+    ) -> Port<'g> {
         if let Some(known) = self.frame.wires.get(&(node, name.clone())) {
-            return Ok(Port::onto(known.clone()));
+            return self.wire_port(*known);
         }
         let data = edge.memlet.as_ref().and_then(|memlet| self.frame.sdfg.find_data(&memlet.data));
-        let Some(ty) = declared.or(data.map(|data| data.dtype.clone())) else {
-            refuse!("its type is not known"; help: "give the connector a type, or put an access node after it");
-        };
-        let var = self.variable(name.clone(), ty.clone());
+        let var = self.variable(name.clone(), declared.or(data.map(|data| data.dtype.clone())).unwrap_or_else(unknown));
         outside.push(Stmt::Declare(var, Some(Ex::text("{}"))));
-        self.frame.wires.insert((node, name.clone()), Value::new(var.into(), ty.clone()));
-        Ok(Port::onto(Value::new(var.into(), ty)))
+        self.frame.wires.insert((node, name.clone()), var);
+        self.wire_port(var)
+    }
+
+    fn wire_port(&self, var: VarId) -> Port<'g> {
+        Port::onto(Value::new(var.into(), self.program.vars[var].ty.clone()))
     }
 
     /// The one element that an edge brings.
@@ -233,7 +238,7 @@ impl<'g> Lowerer<'g> {
         let (far, connector) = at.state.endpoint(edge, end);
         if end == End::Source {
             if let Some(wire) = connector.and_then(|name| self.frame.wires.get(&(far, name.clone()))) {
-                return Ok(Port::onto(wire.clone()));
+                return Ok(self.wire_port(*wire));
             }
             if let Some(items) = self.taken_items(at, edge) {
                 let single = items.extents[0] == Ex::Int(1);

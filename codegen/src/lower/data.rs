@@ -179,6 +179,7 @@ impl<'g> Lowerer<'g> {
     }
 
     /// For each dimension of a part, its size and the distance between its elements, as the graph writes them.
+    /// A tiled range counts as two dimensions.
     pub(super) fn dimensions((container, subset): &Part<'g>) -> Vec<(Expr, Expr)> {
         let data = container.data;
         match subset {
@@ -189,7 +190,14 @@ impl<'g> Lowerer<'g> {
                     Expr::Int(1) => (range.size(), stride.clone()),
                     _ => (range.size(), Expr::binary(flowprobe_ir::BinaryOp::Mul, stride.clone(), range.step.clone())),
                 };
-                subset.iter().zip(&data.strides).map(stepped).collect()
+                let tile = |(range, stride): (&flowprobe_ir::Range, &Expr)| {
+                    (range.tile != Expr::Int(1)).then(|| (range.tile.clone(), stride.clone()))
+                };
+                subset
+                    .iter()
+                    .zip(&data.strides)
+                    .flat_map(|each| std::iter::once(stepped(each)).chain(tile(each)))
+                    .collect()
             }
         }
     }

@@ -79,7 +79,7 @@ struct Frame<'g> {
     // These three are for the state at hand.
     views: FxHashMap<NodeId, Located<'g>>,
     /// The variable behind each output connector that leads straight to another tasklet.
-    wires: FxHashMap<(NodeId, Name), Value>,
+    wires: FxHashMap<(NodeId, Name), VarId>,
     /// The items that each enclosing consume scope has taken.
     items: FxHashMap<NodeId, Window>,
 }
@@ -148,7 +148,7 @@ impl Lowerer<'_> {
     fn require(&mut self, ty: &Type) {
         match ty {
             Type::Complex64 | Type::Complex128 => self.include("flowprobe/complex.hpp"),
-            Type::Float16 | Type::BFloat16 => self.include("flowprobe/half.hpp"),
+            small if small.is_small_float() => self.include("flowprobe/half.hpp"),
             Type::Pointer(pointee) => self.require(pointee),
             Type::Vector(lane, _) => {
                 self.require(lane);

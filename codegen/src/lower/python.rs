@@ -83,6 +83,8 @@ impl<'g> Lowerer<'g> {
             };
             self.locals.insert(name.clone(), local);
         }
+        let (untyped, outputs): (Connectors<'g>, Connectors<'g>) =
+            outputs.into_iter().partition(|(_, ports)| ports[0].dtype == unknown());
         for (name, ports) in outputs {
             let each_counts = ports.iter().any(|port| port.stream || (port.dynamic && port.combine.is_some()));
             let written_once = always_assigns(statements, name)
@@ -108,6 +110,20 @@ impl<'g> Lowerer<'g> {
         match body.end {
             Some(end) => out.extend([Stmt::Block(code), Stmt::Label(end)]),
             None => out.extend(code),
+        }
+        for (name, ports) in untyped {
+            let value = self.locals.get(name).map(Local::read).filter(|value| value.ty != unknown());
+            let (Some(value), Some(wire)) = (value, ports[0].pointer.base()) else {
+                refuse!("the type of `{name}` is not known"; help: "give the connector a type, or put an access node after it");
+            };
+            self.program.vars[wire].ty = value.ty.clone();
+            stores.push(Stmt::Assign(wire.into(), value.exact()));
+            stores.extend(
+                ports[1..]
+                    .iter()
+                    .filter(|port| port.dtype != unknown())
+                    .map(|port| port.write(self.locals[name].read())),
+            );
         }
         out.extend(stores);
         Ok(out)

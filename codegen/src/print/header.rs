@@ -47,7 +47,7 @@ impl Types<'_> {
                 name
             }
             // Formats that C lacks are passed as their bits.
-            small if small.is_float() && small.size() < Some(4) => format!("uint{}_t", 8 * small.size().unwrap_or(1)),
+            small if small.is_small_float() => format!("uint{}_t", 8 * small.size().unwrap_or(1)),
             other => type_name(other),
         }
     }

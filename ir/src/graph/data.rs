@@ -194,11 +194,13 @@ pub struct Range {
     pub start: Expr,
     pub end: Expr,
     pub step: Expr,
+    /// How many consecutive indices are taken at each step.
+    pub tile: Expr,
 }
 
 impl Range {
     pub fn new(start: Expr, end: Expr, step: Expr) -> Range {
-        Range { start, end, step }
+        Range { start, end, step, tile: Expr::Int(1) }
     }
 
     /// The range of one index.
@@ -206,7 +208,7 @@ impl Range {
         Range::new(at.clone(), at, Expr::Int(1))
     }
 
-    /// The number of indices. It is zero or negative for an empty range.
+    /// The number of steps. It is zero or negative for an empty range.
     pub fn size(&self) -> Expr {
         if self.start == self.end {
             return Expr::Int(1);
@@ -221,12 +223,12 @@ impl Range {
 
     /// Whether it is known to hold exactly one index.
     pub fn is_single(&self) -> bool {
-        self.size() == Expr::Int(1)
+        self.size() == Expr::Int(1) && self.tile == Expr::Int(1)
     }
 
-    /// Its start, end and step.
-    pub fn parts(&self) -> [&Expr; 3] {
-        [&self.start, &self.end, &self.step]
+    /// Its start, end, step and tile.
+    pub fn parts(&self) -> [&Expr; 4] {
+        [&self.start, &self.end, &self.step, &self.tile]
     }
 }
 
@@ -250,7 +252,7 @@ impl Subset {
 
     /// The number of elements.
     pub fn volume(&self) -> Expr {
-        product(self.iter().map(Range::size))
+        product(self.iter().flat_map(|range| [range.size(), range.tile.clone()]))
     }
 }
 

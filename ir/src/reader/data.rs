@@ -171,11 +171,11 @@ impl Reader<'_> {
     }
 
     fn range(&mut self, json: &Json) -> Result<Range> {
-        if json.get("tile").optional(|tile| self.symbolic(tile))?.is_some_and(|tile| tile != Expr::Int(1)) {
-            refuse!("ranges with a tile size are not supported"; help: "split the dimension in two");
-        }
-        let step = json.get("step").optional(|step| self.symbolic(step))?.unwrap_or(Expr::Int(1));
-        Ok(Range::new(self.symbolic(json.get("start"))?, self.symbolic(json.get("end"))?, step))
+        let mut or_one = |key| {
+            Ok::<_, crate::Diagnostic>(json.get(key).optional(|given| self.symbolic(given))?.unwrap_or(Expr::Int(1)))
+        };
+        let (step, tile) = (or_one("step")?, or_one("tile")?);
+        Ok(Range { start: self.symbolic(json.get("start"))?, end: self.symbolic(json.get("end"))?, step, tile })
     }
 }
 
