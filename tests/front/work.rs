@@ -93,5 +93,5 @@ fn work_that_depends_on_data_is_a_flagged_bound() {
     assert_eq!(work(&regions("masked", "timer", &[("N", 100)]), "map"), ("at_most", 2400, 1600, 100));
     assert_eq!(work(&regions("halving", "timer:sdfg", &[("N", 100)]), "sdfg").0, "at_least");
     let timed_inside = regions("halving", "timer", &[("N", 100)]);
-    assert_eq!(work(&timed_inside, "region").3, 300, "8 is halved three times");
+    assert_eq!(work(&timed_inside, "sdfg").3, 300, "8 is halved three times");
 }

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::names::string_literal;
-use crate::tree::{Program, Stmt};
-use crate::{Accuracy, Context, File, Role, Site, SiteKind};
+use crate::tree::{Ex, Program, Stmt};
+use crate::{Accuracy, Context, Element, File, Role, Site, SiteKind};
 
 /// The description is written in string literals of about this many bytes.
 const LITERAL_BYTES: usize = 4000;
@@ -69,21 +69,9 @@ pub(crate) fn definition(
     files: &[File],
     lines: &dyn Fn(u32) -> Option<Lines>,
 ) -> String {
-    let mut sites = Vec::new();
+    let mut table = Table { entries: Vec::new(), of_element: FxHashMap::default(), lines };
     for body in [&program.init.body, &program.call.body, &program.exit.body] {
-        collect(body, None, &mut sites);
-    }
-    let mut entries: Vec<_> = sites.iter().map(|&(site, parent)| entry(site, parent, lines)).collect();
-    let mut measured = FxHashMap::default();
-    for (id, &(site, parent)) in sites.iter().enumerate().rev() {
-        let parent = parent.map(|parent| &mut entries[parent]);
-        if let Some(parent) = parent.filter(|_| site.kind == SiteKind::Sdfg) {
-            // The node of a nested graph does nothing but that graph.
-            parent.hidden_work = false;
-        }
-        if site.kind.owner().is_none() {
-            measured.insert(site.element, id);
-        }
+        table.collect(body, None);
     }
     let code = files
         .iter()
@@ -91,8 +79,8 @@ pub(crate) fn definition(
     let description = Description {
         version: 1,
         graph: sdfg.name(),
-        sites: entries,
-        outline: outline::outline(sdfg, &measured),
+        sites: table.entries,
+        outline: outline::outline(sdfg, &table.of_element),
         code: code.collect(),
     };
     let json = serde_json::to_string(&description).expect("the description has only strings and numbers");
@@ -104,17 +92,52 @@ pub(crate) fn definition(
     )
 }
 
-/// Lists the sites in the order of their ids, each with the id of the site around it.
-fn collect<'a>(body: &'a [Stmt], parent: Option<usize>, sites: &mut Vec<(&'a Site, Option<usize>)>) {
-    for stmt in body {
-        let mut parent = parent;
-        if let Stmt::Site(site, _) = stmt {
-            debug_assert_eq!(site.id, Some(sites.len() as u32));
-            sites.push((site, parent));
-            parent = Some(sites.len() - 1);
+/// The sites in the order of their ids.
+struct Table<'a> {
+    entries: Vec<Entry<'a>>,
+    /// The outermost site of each graph, block and node.
+    of_element: FxHashMap<Element, usize>,
+    lines: &'a dyn Fn(u32) -> Option<Lines>,
+}
+
+impl<'a> Table<'a> {
+    fn collect(&mut self, body: &'a [Stmt], parent: Option<usize>) {
+        for stmt in body {
+            if let Stmt::Site(site, body) = stmt {
+                self.add(site, body, parent);
+                continue;
+            }
+            // Conditions and assignments between states read arrays too, and are no sites.
+            if let Some(around) = parent.map(|parent| &mut self.entries[parent]) {
+                stmt.for_each_expression(&mut |ex| {
+                    ex.walk(&mut |part| {
+                        around.hidden_work |= is_control_flow(around.kind) && matches!(part, Ex::Index(_))
+                    })
+                });
+            }
+            stmt.for_each_list(&mut |inner| self.collect(inner, parent));
         }
-        stmt.for_each_list(&mut |inner| collect(inner, parent, sites));
     }
+
+    fn add(&mut self, site: &'a Site, body: &'a [Stmt], parent: Option<usize>) {
+        let id = self.entries.len();
+        debug_assert_eq!(site.id, Some(id as u32));
+        self.entries.push(entry(site, parent, self.lines));
+        if site.kind.owner().is_none() {
+            self.of_element.entry(site.element).or_insert(id);
+        }
+        self.collect(body, Some(id));
+        let launch = self.entries[id].launch || site.context == Context::Device;
+        if let Some(around) = parent.map(|parent| &mut self.entries[parent]) {
+            // The node of a nested graph does nothing but that graph, and only a whole call waits for the GPU.
+            around.hidden_work &= site.kind != SiteKind::Sdfg;
+            around.launch |= launch && around.parent.is_some();
+        }
+    }
+}
+
+fn is_control_flow(kind: &str) -> bool {
+    kind == SiteKind::Sdfg.word() || kind == SiteKind::Region.word()
 }
 
 fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Option<Lines>) -> Entry<'a> {
@@ -126,6 +149,7 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Optio
         parent,
         per_thread: site.per_thread,
         hidden_work: does_work && site.mpi.is_none(),
+        launch: does_work && site.stream.is_some(),
         ..Entry::default()
     };
     // A map that is measured only thread by thread is still reported as the map.
@@ -139,7 +163,6 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Optio
         writes: site.writes.iter().map(Name::as_str).collect(),
         providers: site.probed_by.iter().map(Name::as_str).collect(),
         in_team: site.context == Context::Parallel,
-        launch: does_work && site.stream.is_some(),
         work: site.work.as_ref().map(|work| word(work.accuracy)),
         lines: site.id.and_then(lines),
         ..entry

@@ -6,19 +6,12 @@
 
 use flowprobe_ir::Type;
 
+use crate::functions;
 use crate::tree::{Ex, Vars};
 
 /// Functions that only pick, round or take apart.
-const FREE: [&str; 14] = [
-    "min", "max", "fmin", "fmax", "abs", "fabs", "floor", "ceil", "round", "trunc", "sign", "copysign", "conj",
-    "select",
-];
-
-/// Functions whose result is an integer or a truth value, whatever they are given.
-const TESTS: [&str; 5] = ["isnan", "isinf", "isfinite", "signbit", "ilogb"];
-
-/// Functions that are integer arithmetic when given integers.
-const ARITHMETIC: [&str; 7] = ["floor_div", "ceil_div", "floor_mod", "mod", "rem", "ipow", "pow"];
+const FREE: &str = "min max fmin fmax minimum maximum clip select abs fabs negative sign sign_numpy_2 sgn copysign \
+                    floor ceil trunc round rint nearbyint ifloor iceil iround llround round_same real imag conj";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Number {
@@ -85,7 +78,7 @@ fn visit(vars: &Vars, ex: &Ex, total: &mut f64) -> Value {
         Ex::Binary(op @ ("+" | "-" | "*" | "/"), _) => {
             (all.number, arithmetic(op, operands[0].number, operands[1].number))
         }
-        Ex::Call(function, _) => call(function, all.number),
+        Ex::Call(function, _) => call(function, &operands, all.number),
         Ex::Unary("-", _) => (all.number, 0.0),
         Ex::Select(_) => (operands[1].with(operands[2]).number, 0.0),
         Ex::Int(_) | Ex::Text(_) | Ex::Binary(..) | Ex::Unary("!" | "~", _) => (Number::Other, 0.0),
@@ -114,16 +107,22 @@ fn arithmetic(op: &str, left: Number, right: Number) -> f64 {
     }
 }
 
-fn call(function: &str, argument: Number) -> (Number, f64) {
+fn call(function: &str, arguments: &[Value], widest: Number) -> (Number, f64) {
     let name = function.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(function);
-    match (name, argument) {
-        ("real" | "imag", _) => (argument.min(Number::Real), 0.0),
-        ("complex64" | "complex128", _) => (Number::Complex, 0.0),
-        ("abs", Number::Complex) => (Number::Real, 4.0),
-        _ if TESTS.contains(&name) => (Number::Other, 0.0),
-        _ if FREE.contains(&name) => (argument, 0.0),
-        (_, Number::Other) if ARITHMETIC.contains(&name) => (Number::Other, 0.0),
-        ("fma", _) => (argument, 2.0),
-        _ => (argument.max(Number::Real), 1.0),
+    let like = |argument: &Value| match argument.number {
+        Number::Other => Type::Int64,
+        Number::Real => Type::Float64,
+        Number::Complex => Type::Complex128,
+    };
+    let known = functions::lookup(name, &arguments.iter().map(like).collect::<Vec<_>>());
+    match (name, widest, known) {
+        ("complex64" | "complex128", ..) => (Number::Complex, 0.0),
+        ("abs", Number::Complex, _) => (Number::Real, 4.0),
+        ("fma", ..) => (Number::Real, 2.0),
+        ("pow", Number::Other, _) | ("next" | "vec", ..) => (widest, 0.0),
+        (.., Some(known)) if FREE.split(' ').any(|free| free == name) => (Value::of(&known.result).number, 0.0),
+        (.., Some(known)) => (Value::of(&known.result).number, known.flops.into()),
+        (_, Number::Other, None) if name != "fractional_pow" => (Number::Other, 0.0),
+        _ => (widest.max(Number::Real), 1.0),
     }
 }
