@@ -36,6 +36,8 @@ enum Command {
     Roofline(roofline::Args),
     /// List the ways of measuring, and the kinds of site that each suits
     Providers,
+    /// List the DaCe library nodes that need no expansion
+    LibraryNodes,
     /// Say which compilers, libraries and counters were found, and how to get the rest
     Doctor,
     Completions(completions::Args),
@@ -53,6 +55,7 @@ impl Command {
             Self::Diff(args) => diff::run(&args),
             Self::Roofline(args) => roofline::run(&args),
             Self::Providers => providers::run(),
+            Self::LibraryNodes => commands::console::print(flowprobe::codegen::NATIVE_LIBRARY_NODES),
             Self::Doctor => doctor::run(),
             Self::Completions(args) => completions::run::<Cli>(&args),
         }

@@ -22,6 +22,10 @@ pub struct CodegenArgs {
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: PathBuf,
 
+    /// Also write NAME.f90, a Fortran module with `bind(c)` interfaces
+    #[arg(long)]
+    fortran: bool,
+
     #[command(flatten)]
     device: DeviceFlags,
 }
@@ -46,10 +50,14 @@ pub struct BuildArgs {
 }
 
 pub fn codegen(args: &CodegenArgs) -> Result<()> {
-    let (graph, generated, warnings) = args.generate.request()?.generate()?;
+    let (graph, mut generated, warnings) = args.generate.request()?.generate()?;
     // Taking a large graph apart takes a while, and the process is about to end.
     std::mem::forget(graph);
     warnings.iter().for_each(console::warn);
+    if args.fortran {
+        let module = flowprobe::codegen::fortran_module(&generated.signature);
+        generated.files.push(module.map_err(|refusal| flowprobe::Error::new(refusal.to_string()))?);
+    }
     Sources::from(&generated).write(&args.output, &args.device.options())
 }
 
