@@ -16,5 +16,6 @@ pub fn known_dependencies(providers: &[Box<dyn Provider>]) -> Vec<Dependency> {
             }
         }
     }
+    needs.dependencies.extend([Vendor::Cuda, Vendor::Hip].map(crate::gpu::device_blas));
     needs.dependencies
 }

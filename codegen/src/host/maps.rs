@@ -77,7 +77,7 @@ impl Pass<'_> {
             let pragma =
                 sharing.take_if(|_| depth == 0).or(unrolled.map(|count| format!("GCC unroll {}", count.max(1))));
             body = accumulate::in_registers(
-                For { axis, pragma, pragma_operands: Vec::new(), body },
+                For { axis, pragma, pragma_operands: Vec::new(), ascending: false, body },
                 map.spread == Spread::Threads,
                 self.vars,
             );

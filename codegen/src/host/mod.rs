@@ -9,6 +9,8 @@ mod maps;
 mod order;
 mod pool;
 
+pub(crate) use copies::{element_copy, elementwise};
+
 use crate::tree::{Program, Stmt, Vars, Verbatim};
 use crate::{Site, SiteKind};
 

@@ -99,7 +99,7 @@ impl<'g> Lowerer<'g> {
         (entry.length, entry.storage) = (length, storage.clone());
         entry.unique = !is_variable
             && data.binding == Binding::Own
-            && data.kind == DataKind::Array
+            && matches!(data.kind, DataKind::Array | DataKind::Scalar)
             && data.dtype.pointee().is_none();
         let initial = (length.is_none() && storage != Storage::GpuShared && !one_queue).then(|| Ex::text("{}"));
         match data.lifetime {
@@ -162,9 +162,6 @@ impl<'g> Lowerer<'g> {
         if self.program.vars[pointer].length.is_some() {
             let length = self.count(placed.data)?;
             memory.allocated.extend(placed.setzero.then(|| self.zero(placed.name, &located, length)));
-        } else if self.around.context == Context::Device && !self.outlives_scope(placed.data) {
-            refuse!("its size is not a constant, and it is allocated inside a GPU kernel";
-                help: "give it a constant size, or allocate it outside the kernel with a part for each thread");
         } else if placed.deferred {
             let holder = self.holder(placed, memory);
             self.long_lived.holders.insert(pointer, holder);

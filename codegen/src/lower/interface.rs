@@ -184,8 +184,10 @@ impl Lowerer<'_> {
             };
             self.program.uses_gpu |= storage.is_device();
             self.program.vars[var].storage = storage.clone();
-            self.program.vars[var].unique =
-                data.kind == DataKind::Array && !data.may_alias && data.dtype.pointee().is_none();
+            self.program.vars[var].unique = !by_value
+                && matches!(data.kind, DataKind::Array | DataKind::Scalar)
+                && !data.may_alias
+                && data.dtype.pointee().is_none();
             function.parameters.push(var);
             let pointer = if by_value { Ex::from(var).address() } else { var.into() };
             let root = if data.may_alias { super::Root::Unknown } else { self.new_root() };

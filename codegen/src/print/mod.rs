@@ -3,6 +3,7 @@
 mod exports;
 mod expression;
 mod function;
+mod gpu;
 mod header;
 mod statement;
 mod text;
@@ -32,7 +33,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         .vars
         .ids()
         .map(|var| &program.vars[var].name)
-        .filter(|name| name.starts_with("map_"))
+        .filter(|name| name.starts_with("map_") || name.starts_with(gpu::KERNEL_PREFIX))
         .for_each(|name| function_names.reserve(name));
     program
         .text
@@ -47,6 +48,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         program,
         vendor,
         standard_exceptions: has_foreign_code || program.uses_gpu,
+        in_kernel: false,
         out: Text::default(),
         enclosing: Vec::new(),
         sites: Vec::new(),
@@ -68,6 +70,7 @@ struct Printer<'p> {
     vendor: Vendor,
     /// Whether anything can throw a `std::exception`.
     standard_exceptions: bool,
+    in_kernel: bool,
     // These three are for the function at hand.
     out: Text,
     enclosing: Vec<Enclosing<'p>>,

@@ -22,7 +22,7 @@ pub(super) enum Enclosing<'p> {
 pub(super) fn may_throw(body: &[Stmt]) -> bool {
     let mut found = false;
     walk(body, &mut |stmt| {
-        found |= matches!(stmt, Stmt::Foreign(_) | Stmt::Allocate(_));
+        found |= matches!(stmt, Stmt::Foreign(_) | Stmt::Allocate(_) | Stmt::Launch(_));
         if !found && !matches!(stmt, Stmt::Site(..)) {
             stmt.for_each_expression(&mut |ex| ex.walk(&mut |part| found |= call_may_throw(part)));
         }
@@ -115,6 +115,7 @@ impl<'p> Printer<'p> {
             Stmt::Release(holder) => self.line(format_args!("{}.release();", vars.show(&(*holder).into()))),
             Stmt::Parallel(team) => self.parallel(team),
             Stmt::Outlined(function) => self.outlined(function),
+            Stmt::Launch(launch) => self.launch(launch),
             Stmt::Map(_) | Stmt::Copy(_) => unreachable!("the host and GPU passes replace every map and copy"),
         }
     }
@@ -211,7 +212,7 @@ impl<'p> Printer<'p> {
         let condition = match axis.step {
             Ex::Int(..0) => before(">"),
             Ex::Int(_) => before("<"),
-            _ if shared => before("<"),
+            _ if shared || repeat.ascending => before("<"),
             _ => Ex::select(Ex::binary(">", axis.step.clone(), Ex::Int(0)), before("<"), before(">")),
         };
         let name = &vars[axis.var].name;
@@ -240,6 +241,9 @@ impl<'p> Printer<'p> {
             )
         };
         match (update.atomic, combine.reduction) {
+            (true, _) if self.in_kernel => {
+                self.line(format_args!("fp::gpu::atomic_update({}, {value}, {});", vars.show(&address), function()));
+            }
             (true, Some(Reduction::Sum)) if update.ty != Type::Bool => {
                 self.line(format_args!("fp::atomic_add({}, {}({value}));", vars.show(&address), type_name(&update.ty)));
             }

@@ -40,6 +40,14 @@ impl Printer<'_> {
     }
 
     fn includes(&mut self) {
+        if self.program.uses_gpu {
+            self.line(if self.vendor == Vendor::Hip {
+                "#define FLOWPROBE_GPU_HIP 1"
+            } else {
+                "#define FLOWPROBE_GPU_CUDA 1"
+            });
+            self.line("#include \"flowprobe/gpu.hpp\"");
+        }
         self.line("#include \"flowprobe/program.hpp\"");
         if self.standard_exceptions {
             self.line("#include <exception>");
@@ -66,7 +74,8 @@ impl Printer<'_> {
         }
         for (var, values) in &program.tables {
             self.out.blank();
-            self.out.open(format_args!("static {} =", program.vars.declarator(*var)));
+            let place = if program.vars[*var].storage.is_device() { "__device__ " } else { "" };
+            self.out.open(format_args!("static {place}{} =", program.vars.declarator(*var)));
             for row in values.chunks(8) {
                 self.line(
                     row.iter().map(|value| format!("{},", program.vars.show(value))).collect::<Vec<_>>().join(" "),

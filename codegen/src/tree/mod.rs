@@ -204,6 +204,8 @@ pub enum Stmt {
     Parallel(Box<Parallel>),
     /// The body becomes a function of its own. No jump leaves it.
     Outlined(Box<Outlined>),
+    /// The body becomes a GPU kernel, which is launched here.
+    Launch(Box<Launch>),
 }
 
 /// `close` runs on every way out of `body`. All three share one scope.
@@ -301,6 +303,8 @@ pub struct For {
     /// The text after `#pragma`, with `{}` for each of `pragma_operands`.
     pub pragma: Option<String>,
     pub pragma_operands: Vec<Ex>,
+    /// Whether the step is known to be positive, even if it is no constant.
+    pub ascending: bool,
     pub body: Vec<Stmt>,
 }
 
@@ -443,10 +447,39 @@ pub struct Outlined {
     pub body: Vec<Stmt>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// A wish; the printer makes it unique.
+    pub name: Name,
+    /// The runtime's context, the stream's number, and the element's name for messages.
+    pub head: Vec<Ex>,
+    /// The grid and the block, as an `fp::gpu::Shape`.
+    pub shape: Ex,
+    pub shared_bytes: Ex,
+    /// A constant bound on the threads of a block.
+    pub most_threads: Ex,
+    /// The body's free variables.
+    pub parameters: Vec<Parameter>,
+    pub body: Vec<Stmt>,
+}
+
+/// A kernel's parameter. The flags are for a pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub var: VarId,
+    pub constant: bool,
+    pub restrict: bool,
+}
+
 impl Stmt {
     /// A plain loop.
     pub fn repeat(axis: Axis, body: Vec<Stmt>) -> Stmt {
-        Stmt::For(Box::new(For { axis, pragma: None, pragma_operands: Vec::new(), body }))
+        Stmt::For(Box::new(For { axis, pragma: None, pragma_operands: Vec::new(), ascending: false, body }))
+    }
+
+    /// A loop whose step is positive.
+    pub fn stride(axis: Axis, body: Vec<Stmt>) -> Stmt {
+        Stmt::For(Box::new(For { axis, pragma: None, pragma_operands: Vec::new(), ascending: true, body }))
     }
 
     pub fn site(site: Site, body: Vec<Stmt>) -> Stmt {

@@ -20,6 +20,7 @@ macro_rules! traversals {
                 Stmt::Map(inner) => visit(& $($mutable)? inner.body),
                 Stmt::Parallel(inner) => visit(& $($mutable)? inner.body),
                 Stmt::Outlined(inner) => visit(& $($mutable)? inner.body),
+                Stmt::Launch(inner) => visit(& $($mutable)? inner.body),
                 Stmt::Guard(guard) => {
                     visit(& $($mutable)? guard.open);
                     visit(& $($mutable)? guard.body);
@@ -60,6 +61,10 @@ macro_rules! traversals {
                 }
                 Stmt::Allocate(allocate) => visit(& $($mutable)? allocate.count),
                 Stmt::Parallel(team) => team.condition.$iter().for_each(visit),
+                Stmt::Launch(launch) => {
+                    let super::Launch { head, shape, shared_bytes, .. } = & $($mutable)? **launch;
+                    head.$iter().chain([shape, shared_bytes]).for_each(visit);
+                }
                 Stmt::Site(site, _) => site.$site(visit),
                 _ => {}
             }

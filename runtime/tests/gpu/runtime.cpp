@@ -105,17 +105,17 @@ enum class Level { atomic, thread, row, block };
 
 template <class T, class Combine> __global__ void reduce_rows(T* out, const T* in, int64_t rows, int64_t columns, Level level) {
   Partial<T, Combine> all;
-  for (int64_t row = grid_thread_y(); row < rows; row += grid_threads_y()) {
+  for (int64_t row = in_grid::index_y(); row < rows; row += in_grid::count_y()) {
     Partial<T, Combine> line;
-    for (int64_t column = grid_thread_x(); column < columns; column += grid_threads_x()) {
+    for (int64_t column = in_grid::index_x(); column < columns; column += in_grid::count_x()) {
       const T value = in[row * columns + column];
       if (level == Level::atomic) fp::gpu::atomic_update(out + row, value, Combine());
       else (level == Level::block ? all : line).add(value);
     }
-    if (level == Level::row) line.write_by_row([&] { return out + row; });
-    else line.write_by_thread([&] { return out + row; });
+    if (level == Level::row) line.write_by_row(out + row);
+    else line.write_by_thread(out + row);
   }
-  if (level == Level::block) all.write_by_block([&] { return out; });
+  if (level == Level::block) all.write_by_block(out);
 }
 
 template <class T, class Combine> static void reduction(int most, T (*adjust)(T) = [](T value) { return value; }) {
@@ -188,7 +188,7 @@ template <class T> static void products(int trials) {
 // ---- Launches and memory ----
 
 __global__ void count_visits(int* visits, int64_t count) {
-  for (int64_t z = grid_thread_z(); z < count; z += grid_threads_z()) {
+  for (int64_t z = in_grid::index_z(); z < count; z += in_grid::count_z()) {
     ThreadBuffer buffer;
     int* const one = buffer.allocate<int>(z % 3 + 1);
     one[z % 3] = 1;

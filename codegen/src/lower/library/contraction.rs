@@ -98,6 +98,7 @@ impl Node<'_> {
                 self.count_routine(2.0, &out.extents, ty);
                 self.body.push(statement);
             }
+            _ if self.contract_on_device(product) => {}
             _ => self.contract_in_loops(product),
         }
     }

@@ -4,6 +4,7 @@
 //! This module sees only the node, its operands as strided windows, and a [`Scope`] for its properties.
 
 mod contraction;
+mod device;
 mod elementwise;
 mod factor;
 mod loops;

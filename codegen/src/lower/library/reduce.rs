@@ -73,6 +73,9 @@ impl Node<'_> {
     /// Calls the runtime's reduction, if there is one for the case and it is worth a call.
     fn reduce_by_routine(&mut self, folding: &Folding, combine: &Combine, start: Option<&Ex>) -> bool {
         let Folding { out, source, reduced } = folding;
+        if self.reduce_on_device([out, source], reduced, combine, start) {
+            return true;
+        }
         let suited = self.on_host() && takes(&out.dtype) && takes(&source.dtype) && source.rank() <= MAX_RANK;
         let Some(reduction) = combine.reduction.filter(|_| suited && !is_small(reduced, SMALL)) else { return false };
         let (option, types) = (format!("fp::Reduction::{reduction:?}"), [&out.dtype, &source.dtype]);

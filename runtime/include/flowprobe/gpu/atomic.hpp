@@ -122,19 +122,18 @@ template <class T, class Combine> class Partial {
     any_ = true;
   }
 
-  // `address` gives the target. It is only called by threads that have something to write.
-  template <class Address> __device__ void write_by_thread(Address address) const {
-    if (any_) gpu::atomic_update(address(), value_, Combine());
+  __device__ void write_by_thread(T* target) const {
+    if (any_) gpu::atomic_update(target, value_, Combine());
   }
 
   // For a target that is the same along x. All threads with this thread's y and z must call it.
-  template <class Address> __device__ void write_by_row(Address address) {
+  __device__ void write_by_row(T* target) {
     if (blockDim.x % warpSize == 0) gather_in_warp(warpSize);
-    write_by_thread(address);
+    write_by_thread(target);
   }
 
   // For a target that is the same in the whole block. All its threads must call it.
-  template <class Address> __device__ void write_by_block(Address address) {
+  __device__ void write_by_block(T* target) {
     constexpr int most_warps = 32;
     __shared__ unsigned of_warp[most_warps][words];
     const int thread = thread_in_block(), warp = thread / warpSize, warps = (threads_in_block() + warpSize - 1) / warpSize;
@@ -145,7 +144,7 @@ template <class T, class Combine> class Partial {
     if (thread > 0 && thread < warps) absorb(of_warp[thread]);
     if (warp == 0 && warps > 1) gather_in_warp(lanes);
     __syncthreads();
-    if (thread == 0) write_by_thread(address);
+    if (thread == 0) write_by_thread(target);
   }
 
  private:

@@ -138,7 +138,7 @@ inline bool may_overlap(int64_t distance, const Axis* axes, int rank) {
 
 template <class T, int capacity>
 __global__ void __launch_bounds__(block_threads) rearrange(T* to, const T* from, Layout<capacity> layout, int64_t count) {
-  for (int64_t index = grid_thread_x(); index < count; index += grid_threads_x()) {
+  for (int64_t index = in_grid::index_x(); index < count; index += in_grid::count_x()) {
     int64_t rest = index, to_offset = 0, from_offset = 0;
     for (int i = 0; i < capacity && i < layout.rank; ++i) {
       const int64_t position = rest % layout.axes[i].count;

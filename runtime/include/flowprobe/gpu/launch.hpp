@@ -77,8 +77,19 @@ inline dim3 block_within(Extent extent, int64_t most) {
   return dim3(unsigned(x), unsigned(y), unsigned(min(max(extent.z, 1), most / (x * y), 64)));
 }
 
-// The room that an array takes in shared memory, so that the next one is aligned too.
-template <class T> FP_HD constexpr int64_t shared_bytes(int64_t count) { return (max(count, 0) * int64_t(sizeof(T)) + 15) / 16 * 16; }
+// `shape` with fewer blocks, if the scratch memory of all of them would be too much.
+inline Shape within_scratch(Shape shape, int64_t bytes_per_thread, int64_t bytes_per_block) {
+  constexpr int64_t most_bytes = int64_t(512) << 20;
+  const int64_t bytes = bytes_per_block + bytes_per_thread * shape.block.x * shape.block.y * shape.block.z;
+  while (shape.blocks() > max(most_bytes / max(bytes, 1), 1)) {
+    unsigned& blocks = shape.grid.z > 1 ? shape.grid.z : shape.grid.y > 1 ? shape.grid.y : shape.grid.x;
+    blocks = (blocks + 1) / 2;
+  }
+  return shape;
+}
+
+// The room that an array takes in shared or scratch memory, so that the next one is aligned too.
+template <class T> FP_HD constexpr int64_t array_bytes(int64_t count) { return (max(count, 0) * int64_t(sizeof(T)) + 15) / 16 * 16; }
 
 namespace detail {
 template <class T> struct exactly {
@@ -103,9 +114,20 @@ void launch(Context& context, int stream, const char* element, void (*kernel)(Pa
 
 // ---- In a kernel ----
 
-#define FP_GPU_AXIS(axis)                                                                                                   \
-  __device__ inline int64_t grid_thread_##axis() { return int64_t(blockIdx.axis) * blockDim.axis + threadIdx.axis; }        \
-  __device__ inline int64_t grid_threads_##axis() { return int64_t(gridDim.axis) * blockDim.axis; }
+// Where the caller is along an axis, and how many there are like it.
+#define FP_GPU_AXIS(axis)                                                                                    \
+  namespace in_grid {                                                                                        \
+  __device__ inline int64_t index_##axis() { return int64_t(blockIdx.axis) * blockDim.axis + threadIdx.axis; } \
+  __device__ inline int64_t count_##axis() { return int64_t(gridDim.axis) * blockDim.axis; }                 \
+  }                                                                                                          \
+  namespace in_block {                                                                                       \
+  __device__ inline int64_t index_##axis() { return threadIdx.axis; }                                        \
+  __device__ inline int64_t count_##axis() { return blockDim.axis; }                                         \
+  }                                                                                                          \
+  namespace block {                                                                                          \
+  __device__ inline int64_t index_##axis() { return blockIdx.axis; }                                         \
+  __device__ inline int64_t count_##axis() { return gridDim.axis; }                                          \
+  }
 FP_GPU_AXIS(x)
 FP_GPU_AXIS(y)
 FP_GPU_AXIS(z)

@@ -1,0 +1,169 @@
+//! Kernels whose thread blocks work together: who runs the code between thread-block maps, and where barriers go.
+//!
+//! The graph says that such code runs once for each block. Every thread runs it on private copies of its variables,
+//! so all take the same branches and meet at the same barriers. Only what they write to common memory is done once.
+
+use flowprobe_ir::{Storage, Type, identifiers};
+use rustc_hash::FxHashSet;
+
+use super::effects::{Effects, is_memory};
+use crate::host::element_copy;
+use crate::tree::{Axis, Ex, Foreign, Map, Spread, Stmt, VarId, Vars, walk};
+
+/// Whether the user's C++ deals with threads itself.
+pub(super) fn knows_threads(foreign: &Foreign) -> bool {
+    const STEMS: [&str; 7] =
+        ["threadIdx", "blockIdx", "blockDim", "__sync", "__shfl", "__ballot", "cooperative_groups"];
+    identifiers(&foreign.code).any(|word| STEMS.iter().any(|stem| word.starts_with(stem)))
+}
+
+pub(super) fn block_map(stmt: &Stmt) -> Option<&Map> {
+    if let Stmt::Map(map) = stmt { Some(&**map).filter(|map| map.spread == Spread::GpuBlock) } else { None }
+}
+
+/// Whether other threads can see what the variable stands for.
+pub(super) fn is_common(vars: &Vars, var: VarId) -> bool {
+    is_memory(vars, var)
+        && (vars[var].storage.is_device() || vars[var].storage == Storage::Pinned || is_reference(vars, var))
+}
+
+fn is_reference(vars: &Vars, var: VarId) -> bool {
+    vars[var].length.is_none() && !vars[var].unique
+}
+
+fn barrier() -> Ex {
+    Ex::call("__syncthreads", [])
+}
+
+/// Makes a barrier come first each time that `ex` is evaluated, by C's comma operator.
+fn put_barrier_before(ex: &mut Ex) {
+    *ex = Ex::call("", [barrier(), ex.clone()]);
+}
+
+fn thread() -> Ex {
+    Ex::call("fp::gpu::thread_in_block", [])
+}
+
+/// Leaves each write to common memory outside thread-block maps to one thread, and shares out the copies.
+pub(super) fn write_once(body: &mut [Stmt], vars: &mut Vars) {
+    for stmt in body.iter_mut().filter(|stmt| block_map(stmt).is_none()) {
+        let effects = Effects::own(stmt, vars);
+        let changed: Vec<VarId> = effects.all().filter(|var| effects.changes(*var)).collect();
+        let is_once = !changed.is_empty() && changed.iter().all(|var| is_common(vars, *var));
+        match stmt {
+            Stmt::Copy(copy) if is_once => {
+                let var = vars.add("element", Type::Int64);
+                let step = Ex::call("fp::gpu::threads_in_block", []);
+                let axis = Axis { var, start: thread(), stop: copy.source.count(), step };
+                let (from, to) = (copy.source.nth(var.into()), copy.destination.nth(var.into()));
+                *stmt = Stmt::stride(axis, vec![element_copy(copy, to, from)]);
+            }
+            Stmt::Foreign(foreign) if knows_threads(foreign) => {}
+            Stmt::Assign(..) | Stmt::Update(_) | Stmt::Eval(_) | Stmt::Foreign(_) if is_once => {
+                *stmt = Stmt::If(Ex::binary("==", thread(), Ex::Int(0)), vec![stmt.clone()], Vec::new());
+            }
+            _ => stmt.for_each_list_mut(&mut |inner| write_once(inner, vars)),
+        }
+    }
+}
+
+/// Puts a barrier wherever a thread may use memory that another has used since the last one.
+pub(super) struct Barriers<'a> {
+    pub vars: &'a Vars,
+    /// The memory to protect.
+    pub watched: &'a dyn Fn(VarId) -> bool,
+    /// The variables whose value may differ between threads. No barrier goes under a condition on them.
+    pub varying: FxHashSet<VarId>,
+}
+
+impl Barriers<'_> {
+    fn effects(&self, body: &[Stmt]) -> Effects {
+        Effects::of(body, self.vars).filtered(self.watched)
+    }
+
+    /// Whether the threads may go different ways inside the statement.
+    fn diverges(&self, stmt: &Stmt) -> bool {
+        let mut diverges = block_map(stmt).is_some();
+        if !matches!(stmt, Stmt::Site(..)) {
+            stmt.for_each_expression(&mut |ex| {
+                diverges |= ex.mentions(&|var| self.varying.contains(&var));
+                ex.walk(&mut |part| diverges |= *part == thread());
+            });
+        }
+        diverges
+    }
+
+    /// `pending` is what may have happened since the last barrier, before the list and then after it.
+    pub fn list(&self, body: &mut Vec<Stmt>, pending: &mut Effects) {
+        let has_label = body.iter().any(|stmt| matches!(stmt, Stmt::Label(_)));
+        let from_anywhere = has_label.then(|| merged(self.effects(body), pending));
+        for mut stmt in std::mem::take(body) {
+            if let (Stmt::Label(_), Some(effects)) = (&stmt, &from_anywhere) {
+                pending.extend(effects);
+            }
+            let is_whole = self.diverges(&stmt);
+            let effects = match is_whole {
+                true => self.effects(std::slice::from_ref(&stmt)),
+                false => Effects::own(&stmt, self.vars).filtered(self.watched),
+            };
+            if effects.conflicts(pending, self.vars) {
+                body.push(Stmt::Eval(barrier()));
+                *pending = Effects::default();
+            }
+            pending.extend(&effects);
+            if !is_whole {
+                self.inside(&mut stmt, &effects, pending);
+            }
+            body.push(stmt);
+        }
+    }
+
+    fn inside(&self, stmt: &mut Stmt, own: &Effects, pending: &mut Effects) {
+        match stmt {
+            Stmt::If(_, then, otherwise) => {
+                let mut other = pending.clone();
+                self.list(then, pending);
+                self.list(otherwise, &mut other);
+                pending.extend(&other);
+            }
+            Stmt::While(condition, steps, body) => {
+                let all = merged(self.effects(body), &merged(self.effects(steps), own));
+                pending.extend(&all);
+                if own.conflicts(&all, self.vars) {
+                    put_barrier_before(condition);
+                }
+                if self.effects(steps).conflicts(&all, self.vars)
+                    && let Some(Stmt::Assign(_, value)) = steps.first_mut()
+                {
+                    put_barrier_before(value);
+                }
+                self.list(body, &mut pending.clone());
+            }
+            Stmt::For(_) | Stmt::Map(_) => {
+                pending.extend(&self.effects(std::slice::from_ref(stmt)));
+                stmt.for_each_list_mut(&mut |inner| self.list(inner, &mut pending.clone()));
+            }
+            _ => stmt.for_each_list_mut(&mut |inner| self.list(inner, pending)),
+        }
+    }
+}
+
+fn merged(mut effects: Effects, more: &Effects) -> Effects {
+    effects.extend(more);
+    effects
+}
+
+/// The variables in a thread-block map that may differ between threads, or none if even its jumps may.
+pub(super) fn varying_in(map: &Map) -> Option<FxHashSet<VarId>> {
+    let mut varying: FxHashSet<VarId> = map.axes.iter().map(|axis| axis.var).collect();
+    let mut jumps = false;
+    walk(&map.body, &mut |stmt| {
+        jumps |= matches!(stmt, Stmt::Goto(_) | Stmt::Break | Stmt::Continue);
+        let mut depends = !matches!(stmt, Stmt::For(_) | Stmt::Map(_));
+        stmt.for_each_expression(&mut |ex| depends |= ex.mentions(&|var| varying.contains(&var)));
+        if depends {
+            stmt.for_each_declared(&mut |var| _ = varying.insert(var));
+        }
+    });
+    (!jumps).then_some(varying)
+}

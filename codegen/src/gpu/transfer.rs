@@ -1,0 +1,110 @@
+//! Copies that the host starts and that touch device memory.
+
+use flowprobe_ir::{Result, Storage, Type, refuse};
+
+use super::kernel::{self, wide};
+use super::{Gpu, Queue, memory};
+use crate::host::elementwise;
+use crate::tree::{Allocate, Copy, Ex, Spread, Stmt, VarId, Vars, Window, walk_mut};
+
+pub(super) fn touches_device(copy: &Copy) -> bool {
+    copy.source.storage.is_device() || copy.destination.storage.is_device()
+}
+
+/// A dense array with the shape and type of `like`.
+fn dense_like(like: &Window, storage: Storage, vars: &mut Vars) -> (VarId, Window) {
+    let pointer = vars.add("staged", like.dtype.pointer());
+    (vars[pointer].storage, vars[pointer].unique) = (storage.clone(), true);
+    let after = |axis: usize| like.extents[axis + 1..].iter().fold(Ex::Int(1), |product, next| product * wide(next));
+    let strides = (0..like.extents.len()).map(after).collect();
+    (pointer, Window { pointer: pointer.into(), storage, strides, ..like.clone() })
+}
+
+/// The two copies that do the same by way of `staged`. The second resolves conflicts.
+fn by_way_of(copy: &Copy, staged: Window) -> [Copy; 2] {
+    [Copy { destination: staged.clone(), combine: None, ..copy.clone() }, Copy { source: staged, ..copy.clone() }]
+}
+
+/// Splits each copy that accumulates device data into host memory: the host has to wait for the data, and then add it.
+pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
+    walk_mut(body, &mut |stmt| {
+        let Stmt::Copy(copy) = stmt else { return };
+        let is_host = matches!(
+            copy.destination.storage,
+            Storage::Heap | Storage::Register | Storage::ThreadLocal | Storage::Pinned
+        );
+        if copy.combine.is_none() || copy.source.storage != Storage::GpuGlobal || !is_host {
+            return;
+        }
+        let (pointer, staged) = dense_like(&copy.source, Storage::Heap, vars);
+        let holder = vars.add("staged_memory", Type::Opaque("fp::HostBuffer".into()));
+        let (name, count) = (copy.label.clone(), staged.count());
+        let allocate = Allocate { name, pointer, holder, count, alignment: 0, keep: false, pool: false };
+        let mut steps =
+            vec![Stmt::Declare(holder, None), Stmt::Declare(pointer, None), Stmt::Allocate(Box::new(allocate))];
+        steps.extend(by_way_of(copy, staged).map(|step| Stmt::Copy(Box::new(step))));
+        *stmt = Stmt::Block(steps);
+    });
+}
+
+/// The statement that queues `copy`.
+pub(super) fn queue(gpu: &mut Gpu, queue: &Queue, copy: &Copy) -> Result<Stmt> {
+    let (source, destination) = (copy.source.clone().squeezed(), copy.destination.clone().squeezed());
+    if source.storage == Storage::GpuShared || destination.storage == Storage::GpuShared {
+        refuse!("shared memory is copied outside a kernel"; help: "give the array the storage `GPU_Global`");
+    }
+    let moves_bytes = copy.combine.is_none() && source.dtype == destination.dtype;
+    if let Some((source, destination)) = with_one_shape(source.clone(), destination.clone()).filter(|_| moves_bytes) {
+        return Ok(runtime_copy(gpu, queue, &source, &destination));
+    }
+    if source.storage.is_device() && destination.storage.is_device() {
+        let map = elementwise(copy, Spread::GpuGrid, &mut gpu.program.vars);
+        return kernel::launch(gpu, queue, map);
+    }
+    // Only a kernel can convert, reshape or accumulate, so the host's side gets a likeness on the device.
+    let host_side = if source.storage.is_device() { &destination } else { &source };
+    let (pointer, staged) = dense_like(host_side, Storage::GpuGlobal, &mut gpu.program.vars);
+    let mut steps = Vec::from(memory::temporary(gpu, queue, pointer, staged.count()));
+    for step in by_way_of(copy, staged) {
+        steps.push(self::queue(gpu, queue, &step)?);
+    }
+    Ok(Stmt::Block(steps))
+}
+
+/// The two windows with equal extents, if they have them or one is a line.
+fn with_one_shape(source: Window, destination: Window) -> Option<(Window, Window)> {
+    let folded = |line: &Window, like: &Window| {
+        let after = |axis: usize| {
+            like.extents[axis + 1..].iter().fold(line.strides[0].clone(), |product, next| product * wide(next))
+        };
+        Window { extents: like.extents.clone(), strides: (0..like.extents.len()).map(after).collect(), ..line.clone() }
+    };
+    match (source.extents.len(), destination.extents.len()) {
+        _ if source.extents == destination.extents => Some((source, destination)),
+        (_, 1) => Some((source.clone(), folded(&destination, &source))),
+        (1, _) => Some((folded(&source, &destination), destination)),
+        _ => None,
+    }
+}
+
+fn runtime_copy(gpu: &mut Gpu, queue: &Queue, source: &Window, destination: &Window) -> Stmt {
+    gpu.program.text.include("flowprobe/gpu/copy.hpp");
+    let direction = match (source.storage.is_device(), destination.storage.is_device()) {
+        (false, _) => "to_device",
+        (true, false) => "to_host",
+        (true, true) => "on_device",
+    };
+    let is_line = [source, destination].iter().all(|side| matches!(*side.strides, [] | [Ex::Int(1)]));
+    let (function, layout) = if is_line && (direction != "on_device" || source.extents.is_empty()) {
+        ("copy_n", source.extents.first().cloned().unwrap_or(Ex::Int(1)))
+    } else {
+        let axis = |at: usize| {
+            Ex::braces([&source.extents, &destination.strides, &source.strides].map(|list| wide(&list[at])))
+        };
+        ("copy", Ex::braces((0..source.extents.len()).map(axis)))
+    };
+    let direction = Ex::text(format!("fp::gpu::Direction::{direction}"));
+    let arguments =
+        queue.head(gpu).into_iter().chain([direction, destination.pointer.clone(), source.pointer.clone(), layout]);
+    Stmt::Eval(Ex::call(format!("fp::gpu::{function}"), arguments))
+}
