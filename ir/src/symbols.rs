@@ -247,8 +247,12 @@ fn add_tasklet(sdfg: &Sdfg, node: &Node, connectors: &[&Name], used: &mut Names)
 }
 
 fn add_library(sdfg: &Sdfg, library: &Library, used: &mut Names) {
-    const SYMBOLIC: [&str; 9] = ["alpha", "beta", "a", "n", "m", "shift", "value", "identity", "stride"];
-    let texts = SYMBOLIC.iter().filter_map(|key| library.properties.get(*key)?.as_str());
+    const SYMBOLIC: &str = "alpha beta a n m shift value identity stride fcomm send_counts recv_counts recv_displs";
+    let values = SYMBOLIC.split(' ').filter_map(|key| library.properties.get(key));
+    let values = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    // The coefficient of `Axpy` is left out when it is a symbol called `a`.
+    let implied = (library.class() == "Axpy" && !library.properties.contains_key("a")).then_some("a");
+    let texts = values.filter_map(|value| value.as_str()).chain(implied);
     for expr in texts.filter_map(|text| parse_expression(text).ok()) {
         expr.for_each_name(&mut |name| used.extend(sdfg.symbols.contains_key(name).then(|| name.clone())));
     }

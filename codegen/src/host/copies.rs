@@ -3,6 +3,7 @@
 use flowprobe_ir::Type;
 
 use super::{Pass, Place};
+use crate::lower::library::strided_copy;
 use crate::tree::{Axis, Copy, Ex, Map, Spread, Stmt, Update, Vars, Window};
 
 /// Copies or resolves one element.
@@ -51,13 +52,10 @@ impl Pass<'_> {
                 return Stmt::Eval(Ex::call("fp::copy_n", pointers.into_iter().chain([source.extents[0].clone()])));
             }
             let transposes = unit(source).zip(unit(destination)).is_some_and(|(from, to)| from != to);
-            if may_overlap || (transposes && !place.in_parallel) {
-                self.text.include("flowprobe/copy.hpp");
-                let axis = |index: usize| {
-                    [&source.extents, &destination.strides, &source.strides].map(|list| list[index].clone())
-                };
-                let axes = (0..source.extents.len()).map(|index| Ex::braces(axis(index)));
-                return Stmt::Eval(Ex::call("fp::copy_strided", pointers.into_iter().chain([Ex::braces(axes)])));
+            if (may_overlap || (transposes && !place.in_parallel))
+                && let Some(call) = strided_copy(self.text, destination, source)
+            {
+                return call;
             }
         }
         let spread = if place.in_parallel || may_overlap { Spread::Sequential } else { Spread::Threads };

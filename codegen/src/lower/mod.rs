@@ -14,7 +14,7 @@ mod expression;
 mod foreign;
 mod index;
 mod interface;
-mod library;
+pub(crate) mod library;
 mod map;
 mod mpi;
 mod nested;

@@ -133,6 +133,9 @@ pub fn free_variables(body: &[Stmt], vars: &Vars) -> IndexSet<VarId> {
     used
 }
 
+/// How the names begin of the runtime's functions that write only through pointers.
+const BY_VALUE: [&str; 4] = ["fp::copy_", "fp::zero", "fp::contract", "fp::reduce"];
+
 /// The variables that `body` may change themselves, as opposed to what they point at.
 pub fn written_variables(body: &[Stmt]) -> FxHashSet<VarId> {
     let mut written = FxHashSet::default();
@@ -156,6 +159,7 @@ pub fn written_variables(body: &[Stmt]) -> FxHashSet<VarId> {
             Stmt::Foreign(code) => {
                 code.bindings.iter().filter(|each| each.by_reference).for_each(|each| note(&each.value))
             }
+            Stmt::Eval(Ex::Call(name, _)) if BY_VALUE.iter().any(|prefix| name.starts_with(prefix)) => {}
             Stmt::Eval(call) => call.operands().iter().for_each(&mut note),
             _ => {}
         }

@@ -2,9 +2,9 @@
 
 use flowprobe_ir::{Result, Type, refuse};
 
+use super::Node;
 use super::loops::{blended, converted, is_small, scaled};
 use super::routines::{Group, MAX_RANK, takes};
-use super::{Node, braces};
 use crate::tree::{Ex, Stmt, Window};
 
 /// A contraction of at most this many products is left to plain loops.
@@ -89,10 +89,10 @@ impl Node<'_> {
                     Stmt::Assign(out.first(), blended(scaled(alpha, sum), beta, out.first()))
                 } else {
                     let axis = |d: usize| {
-                        braces([&out.extents, &x.strides, &y.strides, &out.strides].map(|list| list[d].clone()))
+                        Ex::braces([&out.extents, &x.strides, &y.strides, &out.strides].map(|list| list[d].clone()))
                     };
                     let arguments =
-                        [alpha, &x.pointer, &y.pointer, beta, &out.pointer, &braces((0..out.rank()).map(axis))];
+                        [alpha, &x.pointer, &y.pointer, beta, &out.pointer, &Ex::braces((0..out.rank()).map(axis))];
                     Stmt::Eval(self.routine(Group::Products, "contract", (None, &[ty]), arguments.map(Ex::clone)))
                 };
                 self.count_routine(2.0, &out.extents, ty);

@@ -2,10 +2,9 @@
 
 use flowprobe_ir::{Expr, Result, Type, refuse};
 
+use super::Node;
 use super::loops::{blended, converted, is_small, scaled};
-use super::routines::{Group, MAX_RANK, takes};
-use super::{Node, braces};
-use crate::tree::{Ex, Stmt, Window};
+use crate::tree::{Ex, Window};
 
 /// A transposition of at most this many elements is left to plain loops.
 const SMALL: i64 = 1024;
@@ -112,12 +111,8 @@ impl Node<'_> {
             let out = out.shaped_like(source)?;
             let (alpha, beta) = (node.coefficient("alpha", 1, &out.dtype)?, node.beta(&out.dtype)?);
             let plain = (&alpha, &beta, &source.dtype) == (&Ex::Int(1), &Ex::Int(0), &out.dtype);
-            if plain && node.on_host() && takes(&out.dtype) && out.rank() <= MAX_RANK && !is_small(&out.extents, SMALL)
-            {
-                let arguments = [out.pointer.clone(), source.pointer.clone(), paired_axes(&out, source)];
-                let call = node.routine(Group::Copy, "copy_strided", (None, &[&out.dtype]), arguments);
-                node.count_routine(0.0, &[], &out.dtype);
-                node.body.push(Stmt::Eval(call));
+            if plain && !is_small(&out.extents, SMALL) {
+                node.copy(source.clone(), out, None);
             } else {
                 node.assign_each(&out, [source.clone(), out.clone()], |[new, old]| {
                     blended(scaled(&alpha, new), &beta, old)
@@ -128,16 +123,17 @@ impl Node<'_> {
     }
 
     pub(super) fn axpy(&mut self) -> Result<()> {
+        let (lane, lanes) = match self.only_output()?.window.dtype {
+            Type::Vector(lane, lanes) => ((*lane).clone(), i64::from(lanes)),
+            scalar => (scalar, 1),
+        };
+        let count = self.integer("n")?.map(|count| count.floor_div(Ex::Int(lanes)));
+        for operand in self.inputs.iter_mut().chain(&mut self.outputs) {
+            operand.window = operand.window.with_rank(1)?;
+            count.iter().for_each(|count| operand.window.shorten(count.clone()));
+        }
         self.produce(&["_x", "_y"], |node, out| {
-            let mut out = out.with_rank(1)?;
             let (x, y) = (node.input("_x")?.shaped_like(&out)?, node.input("_y")?.shaped_like(&out)?);
-            let (lane, lanes) = match &out.dtype {
-                Type::Vector(lane, lanes) => ((**lane).clone(), i64::from(*lanes)),
-                scalar => (scalar.clone(), 1),
-            };
-            if let Some(count) = node.integer("n")? {
-                out.shorten(count.floor_div(Ex::Int(lanes)));
-            }
             // DaCe leaves the coefficient out of the file when it is a symbol called `a`.
             let a = match node.expression("a")? {
                 Some(_) => node.coefficient("a", 1, &lane)?,
@@ -159,12 +155,6 @@ impl Node<'_> {
             Ok(())
         })
     }
-}
-
-/// `{{size, stride in target, stride in source}, ...}` with the extents of `source`.
-pub(super) fn paired_axes(target: &Window, source: &Window) -> Ex {
-    let axis = |d: usize| braces([&source.extents, &target.strides, &source.strides].map(|list| list[d].clone()));
-    braces((0..source.rank()).map(axis))
 }
 
 impl Window {

@@ -16,7 +16,7 @@ mod routines;
 
 use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
 
-pub(crate) use routines::braces;
+pub(crate) use routines::strided_copy;
 
 use crate::tree::{Combine, Ex, Program, Spread, Stmt, VarId, Window};
 use crate::{Context, Site};
@@ -128,6 +128,6 @@ impl Node<'_> {
 
     /// Includes one of the runtime's headers.
     pub fn include(&mut self, header: &str) {
-        self.scope.program().text.includes.insert(format!("\"flowprobe/{header}.hpp\""));
+        self.scope.program().text.include(&format!("flowprobe/{header}.hpp"));
     }
 }

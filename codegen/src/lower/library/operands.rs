@@ -62,11 +62,12 @@ impl Node<'_> {
         compute: impl FnOnce(&mut Self, Window) -> Result<()>,
     ) -> Result<()> {
         let Operand { window, resolution, .. } = self.only_output()?;
+        let inputs = self.inputs.clone();
         let in_the_way = |input: &Operand| {
             let harmless = in_place.contains(&&*input.connector) && input.window.is_same(&window);
-            !harmless && input.window.pointer.base() == window.pointer.base()
+            !harmless && self.may_overlap(&input.window, &window)
         };
-        if resolution.is_none() && !self.inputs.iter().any(in_the_way) {
+        if resolution.is_none() && !inputs.iter().any(in_the_way) {
             return compute(self, window);
         }
         let temporary = self.temporary(&window);
@@ -76,6 +77,15 @@ impl Node<'_> {
         compute(self, temporary.clone())?;
         self.copy(temporary, window, resolution);
         Ok(())
+    }
+
+    /// Whether two windows lie in one container, or in two that the graph allows to overlap.
+    pub(super) fn may_overlap(&mut self, a: &Window, b: &Window) -> bool {
+        let (on_host, vars) = (self.on_host(), &self.scope.program().vars);
+        match (a.pointer.base(), b.pointer.base()) {
+            (Some(a), Some(b)) => a == b || (on_host && !(vars[a].is_alone() && vars[b].is_alone())),
+            _ => on_host,
+        }
     }
 
     /// Whether the old content of the output takes part in the result.

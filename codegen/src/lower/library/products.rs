@@ -19,7 +19,7 @@ impl Node<'_> {
         let mut output = self.only_output()?;
         // The routine adds to an output by itself, when no other thread does.
         let adds = matches!(&output.resolution, Some((combine, false)) if combine.reduction == Some(Reduction::Sum));
-        let apart = self.inputs.iter().all(|input| input.window.pointer.base() != output.window.pointer.base());
+        let apart = self.inputs.clone().iter().all(|input| !self.may_overlap(&input.window, &output.window));
         let adds = adds && apart && self.optional_input(addend).is_none();
         if adds {
             output.resolution = None;

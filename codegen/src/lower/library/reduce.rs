@@ -3,9 +3,8 @@
 use flowprobe_ir::{Result, Type, parse_lambda, refuse};
 
 use super::Node;
-use super::elementwise::paired_axes;
 use super::loops::{Nest, converted, is_small};
-use super::routines::{Group, MAX_RANK, takes};
+use super::routines::{Group, MAX_RANK, paired_axes, takes};
 use crate::tree::{Combine, Ex, Stmt, Update, Window};
 
 /// A reduction of at most this many elements is left to plain loops.

@@ -5,7 +5,7 @@
 use flowprobe_ir::Type;
 
 use super::Node;
-use crate::tree::Ex;
+use crate::tree::{Ex, Stmt, Verbatim, Window};
 use crate::{Candidate, Dependency, IfMissing, Routine, names, type_name};
 
 /// The most axes that a routine takes.
@@ -36,11 +36,6 @@ impl Group {
     }
 }
 
-/// `{items...}`.
-pub(crate) fn braces(items: impl IntoIterator<Item = Ex>) -> Ex {
-    Ex::Construct(Type::Opaque("".into()), items.into_iter().collect())
-}
-
 /// Whether the routines take elements of this type.
 pub(super) fn takes(ty: &Type) -> bool {
     ty.is_integer() || ty.is_complex() || matches!(ty, Type::Float32 | Type::Float64)
@@ -55,7 +50,7 @@ impl Node<'_> {
             Some(Routine { operands, flops, times: times.iter().map(|count| count.clone().at_least_zero()).collect() });
     }
 
-    /// A call of `function` in `group`, whose template arguments are `option`, if any, and then `types`.
+    /// A call of `function` in `group`, with the system libraries that the group can use.
     pub(super) fn routine(
         &mut self,
         group: Group,
@@ -63,30 +58,54 @@ impl Node<'_> {
         (option, types): (Option<&str>, &[&Type]),
         arguments: impl IntoIterator<Item = Ex>,
     ) -> Ex {
-        self.include("routines");
-        let (stem, header, members) = group.contents();
-        let list: Vec<String> =
-            option.map(String::from).into_iter().chain(types.iter().map(|ty| type_name(ty))).collect();
-        let parameters = list.join(", ");
-        let mut text = String::from("// Routines for library nodes.\n");
-        if types.iter().any(|ty| ty.is_complex()) {
-            text += "#include \"flowprobe/complex.hpp\"\n";
-        }
-        text += &format!("#include \"flowprobe/{header}.hpp\"\n\n");
-        for member in members {
-            text += &format!("template decltype(fp::{member}<{parameters}>) fp::{member}<{parameters}>;\n");
-        }
-        let words: Vec<&str> = list.iter().map(|name| name.rsplit(':').next().unwrap_or(name)).collect();
         let program = self.scope.program();
-        program.text.units.insert(format!("flowprobe-{stem}-{}.cpp", names::word(&words.join("_"))), text);
         if matches!(group, Group::Products | Group::Factors) && !types[0].is_integer() {
             program.needs.depend(system_library("BLAS", "dgemm_", &["openblas", "mkl_rt", "flexiblas", "blis"]));
         }
         if group == Group::Factors {
             program.needs.depend(system_library("LAPACK", "dgetrf_", &["openblas", "mkl_rt", "flexiblas"]));
         }
-        Ex::call(format!("fp::{function}<{parameters}>"), arguments)
+        Ex::call(format!("fp::{function}<{}>", instantiate(&mut program.text, group, option, types)), arguments)
     }
+}
+
+/// Adds the unit that defines `group` for `option`, if any, and `types`. Returns those as template arguments.
+fn instantiate(text: &mut Verbatim, group: Group, option: Option<&str>, types: &[&Type]) -> String {
+    let (stem, header, members) = group.contents();
+    let list: Vec<String> = option.map(String::from).into_iter().chain(types.iter().map(|ty| type_name(ty))).collect();
+    let parameters = list.join(", ");
+    let mut unit = String::from("// Routines that the graph calls.\n");
+    if types.iter().any(|ty| ty.is_complex()) {
+        unit += "#include \"flowprobe/complex.hpp\"\n";
+    }
+    unit += &format!("#include \"flowprobe/{header}.hpp\"\n\n");
+    for member in members {
+        unit += &format!("template decltype(fp::{member}<{parameters}>) fp::{member}<{parameters}>;\n");
+    }
+    let words: Vec<&str> = list.iter().map(|name| name.rsplit(':').next().unwrap_or(name)).collect();
+    text.units.insert(format!("flowprobe-{stem}-{}.cpp", names::word(&words.join("_"))), unit);
+    text.include("flowprobe/routines.hpp");
+    parameters
+}
+
+/// `{{size, stride in target, stride in source}, ...}` with the extents of `source`.
+pub(super) fn paired_axes(target: &Window, source: &Window) -> Ex {
+    let axis = |d: usize| Ex::braces([&source.extents, &target.strides, &source.strides].map(|list| list[d].clone()));
+    Ex::braces((0..source.rank()).map(axis))
+}
+
+/// The runtime's copy between host windows of one shape and type: tiled, threaded, and safe if they overlap.
+pub(crate) fn strided_copy(text: &mut Verbatim, target: &Window, source: &Window) -> Option<Stmt> {
+    if source.rank() > MAX_RANK {
+        return None;
+    }
+    if takes(&target.dtype) {
+        instantiate(text, Group::Copy, None, &[&target.dtype]);
+    } else {
+        text.include("flowprobe/copy.hpp");
+    }
+    let arguments = [target.pointer.clone(), source.pointer.clone(), paired_axes(target, source)];
+    Some(Stmt::Eval(Ex::call("fp::copy_strided", arguments)))
 }
 
 /// Netlib's `libblas` and `liblapack` are not candidates: they may be the reference code, which is far slower than ours.

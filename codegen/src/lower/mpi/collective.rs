@@ -4,7 +4,6 @@ use flowprobe_ir::{Result, Type, refuse};
 
 use super::Mpi;
 use crate::MpiCall;
-use crate::lower::library::braces;
 use crate::tree::{Ex, Home, Stmt};
 
 /// MPI's operations, each with DaCe's name for it. DaCe also takes the MPI name in lower case without its prefix.
@@ -193,7 +192,7 @@ impl Mpi<'_, '_> {
         } else {
             self.object(&name, &class, [])
         };
-        let list = braces(counts.into_iter().zip(offsets).map(|(count, offset)| braces([count, offset])));
+        let list = Ex::braces(counts.into_iter().zip(offsets).map(|(count, offset)| Ex::braces([count, offset])));
         self.node
             .body
             .push(Stmt::Eval(shares.clone().method("set", [list, self.communicator.clone(), buffer.clone(), used])));

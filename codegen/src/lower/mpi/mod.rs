@@ -6,7 +6,7 @@ mod collective;
 
 use flowprobe_ir::{Result, Type, refuse};
 
-use super::library::{Node, braces};
+use super::library::Node;
 use crate::tree::{Axis, Ex, Program, Stmt, Window};
 use crate::{Candidate, Context, Dependency, IfMissing, MpiCall, Site, type_name};
 
@@ -28,7 +28,7 @@ pub(crate) fn require(program: &mut Program, from_threads: bool) {
     });
     program.needs.link_flags.retain(|flag| flag != "-ldl");
     program.needs.link_flags.push("-ldl".into());
-    program.text.includes.insert("\"flowprobe/mpi.hpp\"".into());
+    program.text.include("flowprobe/mpi.hpp");
     let start = Stmt::Eval(Ex::call(START, [Ex::text(from_threads.to_string())]));
     match program
         .init
@@ -121,15 +121,15 @@ impl Mpi<'_, '_> {
         }
         let Window { pointer, extents, strides, dtype, .. } = window.clone().squeezed();
         let mut axes: Vec<Ex> =
-            extents.into_iter().zip(strides).map(|(extent, stride)| braces([extent, stride])).collect();
+            extents.into_iter().zip(strides).map(|(extent, stride)| Ex::braces([extent, stride])).collect();
         match axes.len() {
-            0 => axes.push(braces([Ex::Int(1), Ex::Int(1)])),
+            0 => axes.push(Ex::braces([Ex::Int(1), Ex::Int(1)])),
             33.. => refuse!("an MPI buffer has more than 32 dimensions"),
             _ if window.runs_by_columns() => axes.reverse(),
             _ => {}
         }
         let class = format!("fp::mpi::{class}<{}>", type_name(&dtype));
-        Ok(self.object(name, &class, [pointer, braces(axes)].into_iter().chain(option)))
+        Ok(self.object(name, &class, [pointer, Ex::braces(axes)].into_iter().chain(option)))
     }
 
     /// Adds a site around a checked `call` that stands for `routine`.
@@ -177,8 +177,8 @@ impl Mpi<'_, '_> {
 
     fn wait_all(&mut self) -> Result<()> {
         let all = requests(self.node.input("_request")?)?.squeezed();
-        let axes = all.extents.into_iter().zip(all.strides).map(|(extent, stride)| braces([extent, stride]));
-        let axes = braces(std::iter::once(braces([Ex::Int(1)])).chain(axes));
+        let axes = all.extents.into_iter().zip(all.strides).map(|(extent, stride)| Ex::braces([extent, stride]));
+        let axes = Ex::braces(std::iter::once(Ex::braces([Ex::Int(1)])).chain(axes));
         self.site("MPI_Waitall", Ex::call("fp::mpi::wait_all", [all.pointer, axes]), MpiCall::default());
         Ok(())
     }
