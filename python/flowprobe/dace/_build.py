@@ -1,0 +1,106 @@
+"""Runs `flowprobe build` for a prepared graph, in DaCe's build folder and with DaCe's configuration."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from dace.config import Config
+
+from flowprobe import _binary, _runtime
+from flowprobe._errors import Error
+from flowprobe.dace import _environments, _files, _options
+from flowprobe.dace._prepare import DACE_MAJOR
+
+
+def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> None:
+    """Build `library`. A development folder also gets the sources, where DaCe would put its own."""
+    manifest = _manifest(sdfg)
+    with tempfile.TemporaryDirectory(prefix="flowprobe-") as name:
+        scratch = Path(name)
+        development = library.parent != folder
+        output = folder / "src" / "cpu" if development else scratch / "output"
+        graph = scratch / ("program.sdfgz" if DACE_MAJOR >= 2 else "program.sdfg")
+        sdfg.save(str(graph), hash=False, compress=DACE_MAJOR >= 2)
+        _files.install(graph, folder / graph.name)
+        (scratch / "manifest.json").write_text(json.dumps(manifest))
+        flags = ["--manifest", str(scratch / "manifest.json"), *_gpu_flags(options), *options.build_flags()]
+        _binary.run("build", graph, "-o", output, *flags, environment=_toolchain())
+        if development:
+            _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
+        _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"])
+
+
+def rebuild(folder: Path, library: Path) -> None:
+    """Build `library` from the sources in its folder, which the user may have edited."""
+    stamp, sources = _files.Stamp.read(library), folder / "src" / "cpu"
+    if stamp is None or not (sources / "build.sh").is_file():
+        raise Error(f"`regenerate_code` is off, but {folder} holds no sources that flowprobe generated")
+    environment = {**os.environ, **_toolchain()}
+    done = subprocess.run(["sh", sources / "build.sh"], env=environment, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise Error(done.stderr)
+    _deliver(sources / library.name, library, stamp.arguments)
+
+
+def _deliver(built: Path, library: Path, arguments: list[str]) -> None:
+    # The folder may also hold a runtime that only an earlier build needed.
+    content = built.read_bytes()
+    runtimes = [path for path in built.parent.glob("libflowprobe*.so.*") if path.name.encode() in content]
+    for runtime in runtimes:
+        _files.install(runtime, library.with_name(runtime.name))
+    measures = built.with_name(_runtime.SONAME) in runtimes
+    _files.install_loader(library, _toolchain()["CXX"])
+    _files.Stamp(_options.key(), arguments, measures, _files.digest(built)).write(library)
+    _files.install(built, library)
+    # Were its old objects left, a later build by DaCe would find our library up to date.
+    for stale in library.parent.glob("CMakeFiles/*.dir/**/*.o"):
+        stale.unlink(missing_ok=True)
+
+
+def _manifest(sdfg: Any) -> dict[str, Any]:
+    """The argument lists are exactly those that `CompiledSDFG` will pass."""
+    arguments, symbols = list(sdfg.arglist()), sdfg.free_symbols
+    needs = _environments.gather(sdfg)
+    libraries = _environments.library_flags(shlex.split(Config.get("compiler", "cpu", "libs") or ""))
+    return {
+        "arguments": arguments,
+        "init_arguments": [name for name in arguments if name in symbols],
+        "includes": needs.includes,
+        "state_fields": needs.state_fields,
+        "init_code": "\n".join(needs.init_code),
+        "exit_code": "\n".join(needs.exit_code),
+        "compile_flags": needs.compile_flags,
+        "link_flags": [*needs.link_flags, *libraries, *shlex.split(_changed("compiler", "linker", "args"))],
+    }
+
+
+def _changed(*key: str) -> str:
+    """A setting of DaCe's, if the user gave it. DaCe's defaults give way to flowprobe's."""
+    value = Config.get(*key)
+    return str(value) if value and value != Config.get_default(*key) else ""
+
+
+def _toolchain() -> dict[str, str]:
+    return {
+        "CXX": Config.get("compiler", "cpu", "executable") or os.environ.get("CXX") or "c++",
+        "CXXFLAGS": f"{_changed('compiler', 'cpu', 'args')} {os.environ.get('CXXFLAGS', '')}".strip(),
+    }
+
+
+def _gpu_flags(options: _options.Options) -> list[str]:
+    """`--gpu` and `--arch` from DaCe's configuration, unless the options have them."""
+    given = {flag.split("=")[0] for flag in options.flags}
+    if "--gpu" in given:
+        return []
+    hip = Config.get("compiler", "cuda", "backend") == "hip"
+    flags = ["--gpu=hip"] if hip else []
+    arch = _changed("compiler", "cuda", "hip_arch" if hip else "cuda_arch").split(",")[0].strip()
+    if arch and arch not in ("auto", "native") and "--arch" not in given:
+        flags.append(f"--arch={('gfx' if hip else 'sm_') if arch[0].isdigit() else ''}{arch}")
+    return flags

@@ -1,0 +1,96 @@
+"""The files that lie beside a built library."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import dace
+
+from flowprobe._errors import Error
+
+
+@dataclasses.dataclass(frozen=True)
+class Stamp:
+    """Says that flowprobe built a library, and how."""
+
+    #: The key of the options.
+    key: str | None
+    arguments: list[str]
+    #: Whether the library uses the measuring runtime.
+    measures: bool
+    #: Tells the library from one that DaCe has put in its place since.
+    digest: str
+
+    def write(self, library: Path) -> None:
+        """Put the stamp beside the library."""
+        with replacing(_stamp_path(library)) as file:
+            file.write_text(json.dumps(dataclasses.asdict(self)))
+
+    @classmethod
+    def read(cls, library: Path) -> Stamp | None:
+        """The stamp of a library, if it is one of ours."""
+        try:
+            stamp = cls(**json.loads(_stamp_path(library).read_text()))
+            return stamp if stamp.digest == digest(library) else None
+        except (OSError, ValueError, TypeError):
+            return None
+
+
+def _stamp_path(library: Path) -> Path:
+    # DaCe loads a second instance of libNAME.so from a copy, libNAME.so_0.
+    return library.with_suffix(".flowprobe.json")
+
+
+def digest(path: Path) -> str:
+    """A hash of the file's content."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which then replaces `path` at once: other processes may be reading it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        yield Path(scratch, path.name)
+        os.replace(Path(scratch, path.name), path)
+
+
+def install(source: Path, target: Path) -> None:
+    """Copy a file, without ever showing half of it."""
+    with replacing(target) as file:
+        shutil.copy(source, file)
+
+
+def install_loader(library: Path, compiler: str) -> None:
+    """Put `libdacestub_NAME.so`, through which DaCe loads a library, beside it. DaCe ships its source."""
+    source = Path(dace.__file__).parent / "codegen" / "tools" / "dacestub.cpp"
+    key = hashlib.sha256(f"{digest(source)} {compiler} {platform.platform()}".encode()).hexdigest()[:16]
+    target = library.with_name("libdacestub_" + library.name.removeprefix("lib"))
+    cached = _cache_folder() / "loaders" / f"{key}.so"
+    if cached.is_file():
+        install(cached, target)
+        return
+    with replacing(target) as file:
+        command = [*shlex.split(compiler), "-shared", "-fPIC", "-fopenmp", str(source), "-o", str(file), "-ldl"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise Error(f"`{shlex.join(command)}` failed:\n{done.stderr}")
+    with contextlib.suppress(OSError):  # Without a cache it is only slower.
+        install(target, cached)
+
+
+def _cache_folder() -> Path:
+    if folder := os.environ.get("FLOWPROBE_CACHE"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "flowprobe")

@@ -1,0 +1,82 @@
+"""Decides where each measured library's figures go: to a profile while one runs, else to its own folder."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flowprobe import _runtime
+from flowprobe._errors import Error
+
+
+@dataclass
+class Collection:
+    """The report files of one profile."""
+
+    folder: Path
+    #: The files that were there before.
+    earlier: frozenset[Path] = frozenset()
+    #: The libraries that ran without probes, each of which is warned about once.
+    unmeasured: set[str] = field(default_factory=set)
+
+
+_collection: Collection | None = None
+_homes: dict[str, Path] = {}
+
+
+def collection() -> Collection | None:
+    """The profile that is running."""
+    return _collection
+
+
+def collecting_folder() -> Path | None:
+    """The folder of the profile that is running."""
+    return _collection.folder if _collection else None
+
+
+def folder_of(library: str) -> Path:
+    """Where the library's figures go now."""
+    return collecting_folder() or _homes[library]
+
+
+def report_files(folder: Path) -> frozenset[Path]:
+    """The runtime's finished report files in a folder."""
+    return frozenset(folder.glob("flowprobe-*.json"))
+
+
+def register(library: str, home: Path) -> None:
+    """Route a measuring library that was just loaded. `FLOWPROBE_REPORT_DIR` replaces its home."""
+    _homes[library] = Path(os.environ.get("FLOWPROBE_REPORT_DIR") or home).resolve()
+    _runtime.set_report_dir(library, folder_of(library))
+
+
+def start(collection: Collection) -> None:
+    """Send all figures to a profile from now on."""
+    if _collection is not None:
+        raise Error("a profile is already running; they cannot be nested")
+    collection.folder.mkdir(parents=True, exist_ok=True)
+    collection.earlier = report_files(collection.folder)
+    _switch(collection)
+
+
+def stop(collection: Collection) -> list[Path]:
+    """End the profile and list its files."""
+    try:
+        _runtime.flush()
+    finally:
+        _switch(None)
+    return sorted(report_files(collection.folder) - collection.earlier)
+
+
+def adopt(folder: Path | None) -> None:
+    """In a worker process, add to the parent's profile."""
+    if folder != collecting_folder():
+        _switch(Collection(folder) if folder else None)
+
+
+def _switch(collection: Collection | None) -> None:
+    global _collection
+    _collection = collection
+    for library in list(_homes):
+        _runtime.set_report_dir(library, folder_of(library))
