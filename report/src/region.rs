@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::histogram::Histogram;
 use crate::ranks::RankSpread;
 
-/// A region whose executions last less than this many probes is mostly measuring the probe.
+/// A region is not to be trusted unless it lasts this many times as long as its probes.
 const TRUSTED_PROBE_COSTS: f64 = 10.0;
 
 /// What a region's times were read from.
@@ -106,6 +106,8 @@ pub struct Region {
     pub accuracy: Accuracy,
     /// The cost of one probe in the slowest process that ran it.
     pub probe_cost_ns: f64,
+    /// How many probes of the regions inside it ran in its time.
+    pub inner_probes: f64,
     /// The least and the greatest median duration among processes that are not MPI ranks: the noise between runs.
     pub run_medians_ns: Option<(f64, f64)>,
     /// Its time across ranks, if the processes were ranks.
@@ -133,9 +135,10 @@ impl Region {
         self.total_ns / self.count.max(1) as f64
     }
 
-    /// Whether its executions are too short to trust beside the probe's own cost.
+    /// Whether it is too short to trust beside the cost of its own probe and of those inside it.
     pub fn is_too_short(&self) -> bool {
-        self.clock == Clock::Host && self.sampled > 0 && self.mean_ns() < TRUSTED_PROBE_COSTS * self.probe_cost_ns
+        let probes_ns = (self.count as f64 + self.inner_probes) * self.probe_cost_ns;
+        self.clock == Clock::Host && self.sampled > 0 && self.total_ns < TRUSTED_PROBE_COSTS * probes_ns
     }
 
     /// Bytes accessed per nanosecond, which is GB/s.

@@ -50,11 +50,15 @@ fn fold_threads(description: &Description, by_site: &mut BTreeMap<usize, Region>
 }
 
 fn subtract_children(description: &Description, regions: &mut [Region]) {
-    for index in 0..regions.len() {
-        let Some(parent) = regions[index].parent else { continue };
-        let child = &regions[index];
-        let inner_ns = if description.sites[regions[parent].site].in_team { child.total_ns } else { child.wall_ns };
-        regions[parent].self_ns = (regions[parent].self_ns - inner_ns).max(0.0);
+    for index in (0..regions.len()).rev() {
+        let Region { parent: Some(parent), total_ns, wall_ns, sampled, inner_probes, .. } = regions[index] else {
+            continue;
+        };
+        let parent = &mut regions[parent];
+        // Seen from outside a team, only one thread's part of what runs in it takes time.
+        let part = if description.sites[parent.site].in_team || total_ns == 0.0 { 1.0 } else { wall_ns / total_ns };
+        parent.self_ns = (parent.self_ns - part * total_ns).max(0.0);
+        parent.inner_probes += part * (sampled as f64 + inner_probes);
     }
 }
 

@@ -127,7 +127,8 @@ impl Footprint {
 
     /// The length of the stretch of an array that holds all of `boxes`, where that may be less than their counts.
     pub fn stretch(boxes: &[Self]) -> Option<Expr> {
-        let is_plain = matches!(boxes, [only] if only.repeats.is_empty() && only.axes.len() < 2);
+        let is_plain = matches!(boxes, [only] if only.repeats.is_empty() && only.axes.len() < 2)
+            || boxes.iter().all(|each| each.count().is_empty());
         if is_plain
             || boxes.len() > MAX_STRETCHED
             || boxes.iter().any(|each| each.element_bytes != boxes[0].element_bytes)

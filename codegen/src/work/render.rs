@@ -10,6 +10,9 @@ use super::integers::Integers;
 use super::summary::{Summary, Term};
 use crate::tree::{Ex, VarId};
 
+/// The distinct bytes of a site with more boxes than this are not worth their formula.
+const MAX_BOXES: usize = 64;
+
 pub(super) fn work(summary: &Summary, integers: &Integers) -> Work {
     let total = |amount: fn(&Term) -> f64| {
         formula(integers, |writer| {
@@ -17,7 +20,8 @@ pub(super) fn work(summary: &Summary, integers: &Integers) -> Work {
             terms.map(|term| writer.product(amount(term), &term.times)).collect()
         })
     };
-    let distinct_bytes = formula(integers, |writer| boxes(summary).map(|boxes| writer.bytes_of(&boxes)).collect());
+    let distinct_bytes =
+        formula(integers, |writer| boxes(summary).iter().map(|boxes| writer.bytes_of(boxes)).collect());
     Work {
         bytes: total(|term| term.bytes),
         distinct_bytes,
@@ -27,7 +31,7 @@ pub(super) fn work(summary: &Summary, integers: &Integers) -> Work {
 }
 
 /// The footprints in each array, with those that overlap made one.
-fn boxes(summary: &Summary) -> impl Iterator<Item = Vec<Footprint>> {
+fn boxes(summary: &Summary) -> Vec<Vec<Footprint>> {
     let mut by_array: IndexMap<VarId, Vec<Footprint>> = IndexMap::new();
     for footprint in &summary.footprints {
         let boxes = by_array.entry(footprint.array).or_default();
@@ -35,20 +39,21 @@ fn boxes(summary: &Summary) -> impl Iterator<Item = Vec<Footprint>> {
             boxes.push(footprint.clone());
         }
     }
-    by_array.into_values()
+    let is_small = by_array.values().map(Vec::len).sum::<usize>() <= MAX_BOXES;
+    by_array.into_values().filter(|_| is_small).collect()
 }
 
 /// The sum of `terms`, as a lambda that is called at once, which takes the program's integers into `double`.
 fn formula(integers: &Integers, terms: impl FnOnce(&mut Writer) -> Vec<String>) -> Ex {
     let mut writer = Writer::default();
     let terms = terms(&mut writer);
-    let sum = if terms.is_empty() { "0.0".to_owned() } else { terms.join(" + ") };
+    let sum = terms.join(" + ");
+    if let Ok(numbers) = sum.split_terminator(" + ").map(str::parse).collect::<Result<Vec<f64>, _>>() {
+        return Ex::text(format!("{:?}", numbers.iter().fold(0.0, |sum, number| sum + number)));
+    }
     let named = writer.names.iter().enumerate().filter_map(|(place, name)| Some((place, integers.var(name)?)));
     let (parameters, arguments): (Vec<_>, Vec<_>) =
         named.map(|(place, var)| (format!("double n{place}"), Ex::Var(var))).unzip();
-    if terms.len() <= 1 && sum.parse::<f64>().is_ok() {
-        return Ex::text(sum);
-    }
     let lambda = format!("[]({}) {{ return {sum}; }}", parameters.join(", "));
     Ex::Invoke([Ex::text(lambda)].into_iter().chain(arguments).collect())
 }

@@ -46,10 +46,7 @@ views.push((() => {
     const inside = layOut(box.children);
     box.width = Math.max(box.width, inside.width + 2 * PAD);
     box.height += inside.height + PAD;
-    for (const child of box.children) {
-      child.x += (box.width - inside.width) / 2;
-      child.y += HEAD;
-    }
+    inside.moveBy((box.width - inside.width) / 2, HEAD);
   }
 
   function drawBox(box) {

@@ -3,6 +3,7 @@
 const GAP_X = 14;
 const GAP_Y = 24;
 const MAX_ROW_WIDTH = 900;
+const MAX_WAYPOINTS = 2000;
 
 /** The boxes in an order in which only the edges that close a cycle lead backwards. */
 function flowOrder(boxes) {
@@ -28,7 +29,7 @@ function flowOrder(boxes) {
 /** Rows of boxes. A box lies below all that lead to it, and an input right above its first use. */
 function layers(boxes) {
   const order = flowOrder(boxes);
-  order.forEach((box, position) => Object.assign(box, { position, layer: 0, inputs: [] }));
+  order.forEach((box, position) => Object.assign(box, { position, layer: 0, inputs: [], routes: new Map() }));
   const forward = (box) => box.next.filter((next) => next.position > box.position);
   for (const box of order) {
     for (const next of forward(box)) {
@@ -41,7 +42,24 @@ function layers(boxes) {
     if (!box.inputs.length && forward(box).length) box.layer = Math.min(...forward(box).map((next) => next.layer)) - 1;
     (rows[box.layer] ??= []).push(box);
   }
+  for (const box of order) box.inputs = [];
+  let waypoints = MAX_WAYPOINTS;
+  for (const box of order) {
+    for (const next of forward(box)) waypoints -= route(box, next, rows, waypoints > 0);
+  }
   return rows.filter(Boolean);
+}
+
+/** Keeps a place free in each row that an edge crosses, so that it passes behind no box. Returns how many. */
+function route(from, to, rows, hasRoom) {
+  const points = [];
+  for (let layer = from.layer + 1; hasRoom && layer < to.layer; layer++) {
+    points.push({ width: 0, height: 0, inputs: [points.at(-1) ?? from], isWaypoint: true });
+    (rows[layer] ??= []).push(points.at(-1));
+  }
+  to.inputs.push(points.at(-1) ?? from);
+  from.routes.set(to, points);
+  return points.length;
 }
 
 /** Splits a row that would be too wide to read. */
@@ -58,21 +76,24 @@ function wrapRow(row) {
 /** Gives each box, which has `width`, `height` and `next`, an `x` and a `y`. Returns the size of the whole. */
 function layOut(boxes) {
   const centre = (box) => box.inputs.reduce((sum, input) => sum + input.x + input.width / 2, 0) / (box.inputs.length || 1);
+  const rows = layers(boxes);
   let width = 0;
   let y = 0;
-  for (const row of layers(boxes)) {
+  for (const row of rows) {
     for (const line of wrapRow(row.sort((a, b) => centre(a) - centre(b)))) {
+      const height = Math.max(...line.boxes.map((box) => box.height));
       let x = -line.width / 2;
       for (const box of line.boxes) {
-        Object.assign(box, { x, y });
+        Object.assign(box, { x, y }, box.isWaypoint && { height });
         x += box.width + GAP_X;
       }
       width = Math.max(width, line.width);
-      y += Math.max(...line.boxes.map((box) => box.height)) + GAP_Y;
+      y += height + GAP_Y;
     }
   }
-  for (const box of boxes) box.x += width / 2;
-  return { width, height: y - GAP_Y };
+  const moveBy = (right, down) => rows.flat().forEach((box) => Object.assign(box, { x: box.x + right, y: box.y + down }));
+  moveBy(width / 2, 0);
+  return { width, height: y - GAP_Y, moveBy };
 }
 
 /** The curve of an edge. One that leads back goes round the right side. */
@@ -83,7 +104,12 @@ function edgePath(from, to) {
     return `M${x1},${y1} C${side},${y1} ${side},${y2} ${x2},${y2}`;
   }
   const within = (box, x) => Math.min(Math.max(x, box.x + box.width / 4), box.x + (3 * box.width) / 4);
-  const [x1, y1] = [within(from, to.x + to.width / 2), from.y + from.height];
-  const [x2, y2] = [within(to, x1), to.y];
-  return `M${x1},${y1} C${x1},${y1 + GAP_Y / 2} ${x2},${y2 - GAP_Y / 2} ${x2},${y2}`;
+  const stops = [from, ...from.routes.get(to), to];
+  const steps = stops.slice(1).map((next, index) => {
+    const last = stops[index];
+    const [x1, y1] = [within(last, next.x + next.width / 2), last.y + last.height];
+    const [x2, y2] = [within(next, x1), next.y];
+    return `${x1},${y1} V${y2 - GAP_Y} C${x1},${y2 - GAP_Y / 2} ${x2},${y2 - GAP_Y / 2} ${x2},${y2}`;
+  });
+  return `M${steps.join(" L")}`;
 }

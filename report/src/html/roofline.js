@@ -36,8 +36,10 @@ views.push((() => {
   }
 
   function draw() {
-    const plotted = (r) => ["map", "node"].includes(r.kind) && r.intensity > 0 && r.gflop_per_s > 0;
-    const points = state.regions.filter(plotted).sort((a, b) => b.share - a.share);
+    const counted = state.regions.filter((region) => region.intensity > 0 && region.gflop_per_s > 0);
+    const maps = counted.filter((region) => ["map", "node"].includes(region.kind));
+    // A graph from Fortran may have loops only.
+    const points = (maps.length ? maps : counted.filter((r) => r.kind === "region")).sort((a, b) => b.share - a.share);
     const machine = state.regions[0]?.clock === "host" ? data.machine : null;
     const levels = machine?.bandwidth.map((level) => level.gb_per_s) ?? [];
     const [peak, memory, cache] = [machine?.peak_gflop_per_s, levels.at(-1), Math.max(...levels)];

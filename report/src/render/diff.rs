@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use serde_json::json;
 
-use super::table::label;
+use super::table::{label, remark};
 use super::text::{self, Grid, plural};
 use crate::diff::{Change, Diff, Verdict};
 use crate::load::Report;
@@ -82,7 +82,11 @@ impl fmt::Display for Diff<'_> {
         let mut hidden = 0;
         for group in self.changes.chunk_by(|a, b| a.verdict == b.verdict) {
             let shown = if group[0].verdict == Verdict::Slower { group.len() } else { group.len().min(MAX_ROWS) };
-            group[..shown].iter().for_each(|change| grid.row(0, &self.label(change), cells(change)));
+            for change in &group[..shown] {
+                grid.row(0, &self.label(change), cells(change));
+                let changed = self.latest(change).filter(|_| change.verdict != Verdict::Same);
+                grid.remark(changed.map(|(report, region)| remark(report, region)).unwrap_or_default());
+            }
             counts.push(format!("{} {}", group.len(), word(group[0].verdict)));
             hidden += group.len() - shown;
         }

@@ -108,7 +108,7 @@ impl Mark {
     fn meaning(self, report: &Report) -> String {
         let cost = text::time(report.processes.probe_cost_ns);
         let meaning = match self {
-            Self::TooShort => &format!("too short to trust: a call lasts under ten times the probe's own cost, {cost}"),
+            Self::TooShort => &format!("too short to trust: probes, at {cost} each, take over a tenth of its time"),
             Self::Launch => "the host's clock times only the launch; `-i gpu-events` times the work on the GPU",
             Self::Estimate => "an estimate from a sample of the calls",
             Self::AtMost => "an upper bound: the work depends on the data",
@@ -172,7 +172,7 @@ fn cells(report: &Report, region: &Region, estimate: &str, bound: &str) -> Vec<S
         |ns: f64| if region.sampled == 0 { "?".to_owned() } else { format!("{estimate}{}", text::time(ns / ranks)) };
     let quantile = |fraction| region.durations.quantile(fraction).map(text::time).unwrap_or_default();
     let rate = |rate: Option<f64>| {
-        let rate = rate.filter(|&rate| rate > 0.0 && region.clock != Clock::Emulated);
+        let rate = rate.filter(|&rate| rate >= 0.005 && region.clock != Clock::Emulated);
         rate.map(|rate| format!("{bound}{}", text::digits(rate))).unwrap_or_default()
     };
     vec![
@@ -189,7 +189,7 @@ fn cells(report: &Report, region: &Region, estimate: &str, bound: &str) -> Vec<S
 }
 
 /// What a map or node writes, where it comes from, and what holds it back.
-fn remark(report: &Report, region: &Region) -> String {
+pub(super) fn remark(report: &Report, region: &Region) -> String {
     let site = report.site(region);
     if !matches!(site.kind.as_str(), "map" | "node") {
         return String::new();
