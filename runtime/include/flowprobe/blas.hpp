@@ -53,8 +53,8 @@ template <class T> struct Product {
       const int64_t count = min(width, b.columns - j);
       T* const panel = packed + j * b.rows;
       if (count < width) __builtin_memset(static_cast<void*>(panel), 0, size_t(b.rows) * width * sizeof(T));
-      for (int64_t p = 0; p < b.rows; ++p) {
-        for (int64_t k = 0; k < count; ++k) panel[p * width + k] = b(p, j + k);
+      for (int64_t k = 0; k < count; ++k) {
+        for (int64_t p = 0; p < b.rows; ++p) panel[p * width + k] = b(p, j + k);
       }
     }
   }
@@ -74,13 +74,13 @@ template <class T> struct Product {
     V result[height][2];
 #pragma GCC unroll 8
     for (int i = 0; i < height; ++i) result[i][0] = sum[i][0] * alpha, result[i][1] = sum[i][1] * alpha;
+    const int64_t whole = c.column_stride == 1 ? c.columns / lanes : 0;
     for (int64_t i = 0; i < c.rows; ++i) {
-      if (c.columns == width && c.column_stride == 1) {
-        V* const out = reinterpret_cast<V*>(&c(i, 0));
-        for (int k = 0; k < 2; ++k) out[k] = beta == T(0) ? result[i][k] : result[i][k] + out[k] * beta;
-      } else {
-        for (int64_t j = 0; j < c.columns; ++j) blend(c(i, j), T(1), reinterpret_cast<T*>(result[i])[j], beta);
-      }
+      V* const out = reinterpret_cast<V*>(&c(i, 0));
+      for (int k = 0; k < 2 && k < whole; ++k) out[k] = beta == T(0) ? result[i][k] : result[i][k] + out[k] * beta;
+    }
+    for (int64_t j = whole * lanes; j < c.columns; ++j) {
+      for (int64_t i = 0; i < c.rows; ++i) blend(c(i, j), T(1), reinterpret_cast<T*>(result[i])[j], beta);
     }
   }
 

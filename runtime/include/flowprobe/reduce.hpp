@@ -18,35 +18,49 @@ template <Reduction Op, class T> inline T combined(T a, T b) {
   else return T(bool(a) | bool(b));
 }
 
-// Combines `element(i)` for each i in begin..end, of which there must be one. Long ranges go in
-// independent lanes, which vectorise without licence to reorder anything else.
-template <Reduction Op, class T, class Element> inline T fold(int64_t begin, int64_t end, Element element) {
-  constexpr int lanes = sizeof(T) > 8 ? 4 : 16;
+// Combines `element(i)` for each i in begin..end, of which there must be one, in four independent chains.
+template <Reduction Op, class T, class Element> inline T fold_in_chains(int64_t begin, int64_t end, Element element) {
   T total = element(begin);
   int64_t i = begin + 1;
-  if (end - begin >= lanes) {
-    T partial[lanes];
-    for (int lane = 0; lane < lanes; ++lane) partial[lane] = element(begin + lane);
-    for (i = begin + lanes; i + lanes <= end; i += lanes) {
-      FP_OMP(simd)
-      for (int lane = 0; lane < lanes; ++lane) partial[lane] = combined<Op>(partial[lane], element(i + lane));
+  if (end - begin >= 4) {
+    T b = element(i), c = element(i + 1), d = element(i + 2);
+    for (i += 3; i + 4 <= end; i += 4) {
+      total = combined<Op>(total, element(i)), b = combined<Op>(b, element(i + 1));
+      c = combined<Op>(c, element(i + 2)), d = combined<Op>(d, element(i + 3));
     }
-    T quarter[lanes / 4];
-    FP_OMP(simd)
-    for (int k = 0; k < lanes / 4; ++k) {
-      const T* const p = partial + k;
-      quarter[k] = combined<Op>(combined<Op>(p[0], p[lanes / 4]), combined<Op>(p[lanes / 2], p[3 * lanes / 4]));
-    }
-    total = quarter[0];
-    for (int k = 1; k < lanes / 4; ++k) total = combined<Op>(total, quarter[k]);
+    total = combined<Op>(combined<Op>(total, b), combined<Op>(c, d));
   }
-  for (; i < end; ++i) total = combined<Op>(total, element(i));
+#pragma GCC unroll 3
+  for (int rest = 0; rest < 3 && i < end; ++rest) total = combined<Op>(total, element(i++));
   return total;
+}
+
+// The same for neighbouring elements, in lanes that vectorise without licence to reorder anything else.
+template <Reduction Op, class T, class Element> inline T fold_in_lanes(int64_t begin, int64_t end, Element element) {
+  constexpr int lanes = sizeof(T) > 8 ? 4 : 16;
+  if (end - begin < 2 * lanes) return fold_in_chains<Op, T>(begin, end, element);
+  T partial[lanes], quarter[4];
+  FP_OMP(simd)
+  for (int lane = 0; lane < lanes; ++lane) partial[lane] = element(begin + lane);
+  int64_t i = begin + lanes;
+  for (; i + lanes <= end; i += lanes) {
+    FP_OMP(simd)
+    for (int lane = 0; lane < lanes; ++lane) partial[lane] = combined<Op>(partial[lane], element(i + lane));
+  }
+  FP_OMP(simd)
+  for (int k = 0; k < 4; ++k) {
+    const T* const p = partial + k;
+    if constexpr (lanes == 4) quarter[k] = p[0];
+    else quarter[k] = combined<Op>(combined<Op>(p[0], p[4]), combined<Op>(p[8], p[12]));
+  }
+  const T total = combined<Op>(combined<Op>(quarter[0], quarter[2]), combined<Op>(quarter[1], quarter[3]));
+  return i < end ? combined<Op>(total, fold_in_chains<Op, T>(i, end, element)) : total;
 }
 
 // Combines `piece(begin, end)` into `total` for pieces that cover 0..count and are not empty, on as
 // many threads as `bytes` of reading are worth.
-template <Reduction Op, class T, class Piece> inline T fold_in_parts(T total, int64_t count, int64_t bytes, Piece piece) {
+template <Reduction Op, class T, class Piece>
+__attribute__((noinline)) T fold_in_parts(T total, int64_t count, int64_t bytes, Piece piece) {
   constexpr int most = 256;
   const int parts = int(min(threads_for(bytes, bytes_per_thread), count, most));
   if (parts <= 1) return count <= 0 ? total : combined<Op>(total, piece(0, count));
@@ -88,7 +102,7 @@ template <Reduction Op, class T, class S> struct RowReduction {
     }
   }
 
-  // For a source that runs along the row: all results together.
+  // For a source that runs along the row, or has short lines: all results together.
   void across(T* target, const S* source, Axis<2> row) const {
     T total[longest];
     for (int64_t j = 0; j < row.size; ++j) total[j] = start ? *start : target[j * row.stride[0]];
@@ -102,20 +116,36 @@ template <Reduction Op, class T, class S> struct RowReduction {
   }
 };
 
+template <Reduction Op, class T, class S> T reduce_serial(const S* source, int64_t count, int64_t stride) {
+  if (stride == 1) return fold_in_lanes<Op, T>(0, count, [=](int64_t i) { return T(source[i]); });
+  return fold_in_chains<Op, T>(0, count, [=](int64_t i) { return T(source[i * stride]); });
+}
+
+template <class T> T dot_serial(int64_t count, const T* x, int64_t x_stride, const T* y, int64_t y_stride) {
+  constexpr Reduction sum = Reduction::Sum;
+  if (x_stride == 1 && y_stride == 1) return fold_in_lanes<sum, T>(0, count, [=](int64_t i) { return T(x[i] * y[i]); });
+  return fold_in_chains<sum, T>(0, count, [=](int64_t i) { return T(x[i * x_stride] * y[i * y_stride]); });
+}
+
 }  // namespace detail
 
 template <Reduction Op, class T, class S> T reduce_line(T total, const S* source, int64_t count, int64_t stride) {
-  return detail::fold_in_parts<Op>(total, count, count * int64_t(sizeof(S)), [=](int64_t begin, int64_t end) {
-    if (stride == 1) return detail::fold<Op, T>(begin, end, [=](int64_t i) { return T(source[i]); });
-    return detail::fold<Op, T>(begin, end, [=](int64_t i) { return T(source[i * stride]); });
+  using namespace detail;
+  const int64_t bytes = count * int64_t(sizeof(S));
+  if (count <= 0) return total;
+  if (bytes < 2 * bytes_per_thread) return combined<Op>(total, reduce_serial<Op, T>(source, count, stride));
+  return fold_in_parts<Op>(total, count, bytes, [=](int64_t begin, int64_t end) {
+    return reduce_serial<Op, T>(source + begin * stride, end - begin, stride);
   });
 }
 
 template <class T> T dot(int64_t count, const T* x, int64_t x_stride, const T* y, int64_t y_stride) {
-  constexpr Reduction sum = Reduction::Sum;
-  return detail::fold_in_parts<sum>(T(0), count, count * int64_t(2 * sizeof(T)), [=](int64_t begin, int64_t end) {
-    if (x_stride == 1 && y_stride == 1) return detail::fold<sum, T>(begin, end, [=](int64_t i) { return T(x[i] * y[i]); });
-    return detail::fold<sum, T>(begin, end, [=](int64_t i) { return T(x[i * x_stride] * y[i * y_stride]); });
+  using namespace detail;
+  const int64_t bytes = count * int64_t(2 * sizeof(T));
+  if (count <= 0) return T(0);
+  if (bytes < 2 * bytes_per_thread) return dot_serial(count, x, x_stride, y, y_stride);
+  return fold_in_parts<Reduction::Sum>(T(0), count, bytes, [=](int64_t begin, int64_t end) {
+    return dot_serial(end - begin, x + begin * x_stride, x_stride, y + begin * y_stride, y_stride);
   });
 }
 
@@ -131,7 +161,7 @@ void reduce_axes(T* target, const S* source, const T* start, const Axis<2>* axes
   reduction.start = start;
   reduction.line = reduction.lines.take(reduction.lines.rank - 1);
   const Axis<2> row = rows.take(rows.rank - 1), line = reduction.line;
-  const bool across = row.size > 1 && (line.size == 1 || abs(row.stride[1]) < abs(line.stride[1]));
+  const bool across = row.size > 1 && (line.size < 8 || abs(row.stride[1]) < abs(line.stride[1]));
 
   // Rows are cut into enough pieces for every thread. A few long results use the threads within.
   const int64_t wanted = max(ceil_div(row.size, reduction.longest), rows.count() < 4 * threads ? threads : 1);
