@@ -70,7 +70,7 @@ pub(super) fn in_registers(mut repeat: For, independent: bool, vars: &mut Vars) 
     if candidates.is_empty() {
         return vec![Stmt::For(Box::new(repeat))];
     }
-    let mut varying = written_variables(&repeat.body);
+    let mut varying = written_variables(&repeat.body, vars);
     varying.insert(repeat.axis.var);
     let mut declared = FxHashSet::default();
     walk(&repeat.body, &mut |stmt| stmt.for_each_declared(&mut |var| _ = declared.insert(var)));

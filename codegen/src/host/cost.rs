@@ -15,10 +15,13 @@ const ROUTINE: i64 = 2000;
 
 /// Nothing where the work cannot be bounded, or where the code can tell which thread runs it.
 pub fn of_map(map: &Map) -> Option<Ex> {
-    let mut inner: FxHashSet<VarId> = map.axes.iter().map(|axis| axis.var).collect();
-    walk(&map.body, &mut |stmt| stmt.for_each_declared(&mut |var| _ = inner.insert(var)));
-    let estimate = Estimate { inner };
+    let estimate = Estimate::before(map);
     Some(estimate.loops(&map.axes) * (estimate.list(&map.body)? + Ex::Int(1)))
+}
+
+/// The number of a map's own iterations.
+pub fn iterations(map: &Map) -> Ex {
+    Estimate::before(map).loops(&map.axes)
 }
 
 struct Estimate {
@@ -27,6 +30,12 @@ struct Estimate {
 }
 
 impl Estimate {
+    fn before(map: &Map) -> Estimate {
+        let mut inner: FxHashSet<VarId> = map.axes.iter().map(|axis| axis.var).collect();
+        walk(&map.body, &mut |stmt| stmt.for_each_declared(&mut |var| _ = inner.insert(var)));
+        Estimate { inner }
+    }
+
     fn count(&self, count: Ex) -> Ex {
         let mut reads_memory = false;
         count.walk(&mut |part| reads_memory |= matches!(part, Ex::Index(_)));

@@ -3,20 +3,34 @@
 
 use flowprobe_ir::Type;
 
-use super::{Pass, Place, accumulate, cost, order};
-use crate::tree::{Axis, Ex, For, Map, Outlined, Parallel, Spread, Stmt, VarId};
+use super::{Pass, Place, accumulate, cost, order, private};
+use crate::tree::{Axis, Ex, For, Map, Outlined, Parallel, Spread, Stmt, VarId, walk_mut};
 use crate::{Context, Site};
 
 /// Below this much work, in the units of [`cost`], waking a team takes longer than it saves.
 const TEAM_THRESHOLD: i64 = 24_000;
+/// A function would only stand between a map with less work than this and the code around it.
+const TINY: i64 = 200;
 /// Larger unrolled maps are left to the compiler's judgement.
 const MAX_UNROLL: i64 = 64;
+
+/// For a map that one thread runs after all.
+fn drop_atomics(body: &mut [Stmt]) {
+    walk_mut(body, &mut |stmt| match stmt {
+        Stmt::Update(update) => update.atomic = false,
+        Stmt::Copy(copy) => copy.combine.iter_mut().for_each(|(_, atomic)| *atomic = false),
+        _ => {}
+    });
+}
 
 impl Pass<'_> {
     pub(super) fn map(&mut self, mut map: Map, place: Place<'_>) -> Stmt {
         let parallel = map.spread == Spread::Threads && !place.in_parallel;
         let work = cost::of_map(&map).filter(|_| parallel && map.omp_threads == 0 && map.omp_schedule.is_none());
         let parallel = parallel && work.as_ref().and_then(Ex::as_int).is_none_or(|work| work >= TEAM_THRESHOLD);
+        if !parallel && !place.in_parallel && map.spread == Spread::Threads {
+            drop_atomics(&mut map.body);
+        }
         let mut divisible: Vec<VarId> = map.axes[..map.divisible].iter().map(|axis| axis.var).collect();
         if !map.is_rectangular() || map.omp_schedule.is_some() {
             divisible.truncate(1);
@@ -26,13 +40,15 @@ impl Pass<'_> {
         let inside =
             Place { site: None, in_parallel: place.in_parallel || map.spread == Spread::Threads, outlined: true };
         self.list(&mut map.body, inside);
-        let name = map.label.clone();
-        let own_function = |body| Stmt::Outlined(Box::new(Outlined { name, body }));
+        let name = format!("map_{}", map.label).into();
+        let own_function = |body| Stmt::Outlined(Box::new(Outlined { name, is_part: false, body }));
         if !parallel {
+            let tiny = cost::of_map(&map).and_then(|work| work.as_int()).is_some_and(|work| work < TINY);
             let loops = self.loops(map, None);
-            return if place.outlined { Stmt::Block(loops) } else { own_function(loops) };
+            return if place.outlined || tiny { Stmt::Block(loops) } else { own_function(loops) };
         }
         let (team, threads) = (self.vars.add("team", Type::Opaque("fp::Team".into())), map.omp_threads);
+        let iterations = cost::iterations(&map);
         let mut body = match map.omp_schedule {
             Some((kind, 0)) => self.loops(map, Some(format!("omp for schedule({kind}) nowait"))),
             Some((kind, chunk)) => self.loops(map, Some(format!("omp for schedule({kind}, {chunk}) nowait"))),
@@ -42,7 +58,7 @@ impl Pass<'_> {
                 body
             }
         };
-        body = vec![own_function(body)];
+        body = vec![own_function(private::privatise(body, team, &iterations, self.vars))];
         if let Some(site) = place.site {
             body = vec![Stmt::site(
                 Site { per_thread: true, context: Context::Parallel, work: None, ..site.clone() },

@@ -8,6 +8,8 @@ mod cost;
 mod maps;
 mod order;
 mod pool;
+mod private;
+mod split;
 
 pub(crate) use copies::{element_copy, elementwise};
 
@@ -20,6 +22,9 @@ pub(crate) fn run(program: &mut Program) {
         Pass { vars: &mut program.vars, text: &mut program.text }.list(body, Place::default());
     }
     pool::share_buffers(&mut bodies[1], &mut program.vars);
+    if !program.uses_gpu {
+        split::into_parts(&mut bodies[1]);
+    }
     [program.init.body, program.call.body, program.exit.body] = bodies;
 }
 

@@ -66,7 +66,7 @@ fn common_shape(named: &Dimensions, other: &Dimensions) -> (Dimensions, Dimensio
 }
 
 /// Whether the elements fill one block of memory, in some order of the dimensions.
-fn is_dense(dimensions: &Dimensions) -> bool {
+pub fn is_dense(dimensions: &Dimensions) -> bool {
     let (mut rest, mut expected) = (dimensions.clone(), Expr::Int(1));
     while let Some(found) = rest.iter().position(|(_, stride)| Poly::of(stride) == Poly::of(&expected)) {
         expected = times(&expected, &rest.remove(found).0);

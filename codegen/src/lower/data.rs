@@ -9,7 +9,7 @@ use super::expression::Mode;
 use super::value::Value;
 use super::{At, Lowerer};
 use crate::names::identifier;
-use crate::tree::{Ex, Home, Window};
+use crate::tree::{Ex, Home, VarId, Window};
 
 /// Identifies a piece of memory across views and nested graphs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -286,6 +286,18 @@ impl<'g> Lowerer<'g> {
             memory.pointer = self.reinterpret(memory.pointer, &data.dtype);
         }
         Ok(Located { data, ..memory })
+    }
+
+    /// Notes how many elements lie behind `pointer`, if `data` is dense and its size is known throughout the call.
+    pub(super) fn note_elements(&mut self, pointer: VarId, data: &Data) {
+        let dimensions: Vec<_> = data.shape.iter().cloned().zip(data.strides.iter().cloned()).collect();
+        if data.start_offset == Expr::Int(0)
+            && data.storage != Storage::ThreadLocal
+            && super::copy::is_dense(&dimensions)
+        {
+            let count = data.shape.iter().try_fold(Ex::Int(1), |product, size| Some(product * self.index(size).ok()?));
+            self.program.vars[pointer].elements = count.and_then(|count| self.known_early(&count));
+        }
     }
 
     /// The same address, as a pointer to `dtype`.

@@ -34,6 +34,7 @@ pub(super) fn lower(graph: &Checked, options: &Options) -> Result<Program> {
         structs: Default::default(),
         text: Default::default(),
         needs: Default::default(),
+        has_user_definitions: false,
         uses_gpu: false,
         labels: 0,
     };
@@ -54,6 +55,7 @@ pub(super) fn lower(graph: &Checked, options: &Options) -> Result<Program> {
         roots: 0,
     };
     lowerer.library_functions().within(|| sdfg.describe())?;
+    lowerer.program.has_user_definitions = lowerer.user_includes || !lowerer.program.text.user_globals.is_empty();
     Ok(lowerer.program)
 }
 

@@ -166,6 +166,16 @@ impl<'g> Lowerer<'g> {
         }
         let contended = separation.iter().filter(|(_, axes)| divided.iter().any(|axis| !axes[*axis]));
         self.around.contended.extend(contended.map(|(root, _)| *root));
+        if map.spread == Spread::Threads && !self.around.contended.is_empty() {
+            let shared = self.frame.containers.values().filter(|each| self.is_contended(each.root));
+            let whole =
+                shared.filter_map(|each| if let Ex::Var(var) = each.pointer { Some((var, each.data)) } else { None });
+            // A nested graph may describe only a part of the memory behind the pointer.
+            let own: Vec<_> = whole
+                .filter(|(_, data)| data.is_allocated() || self.frame.outer.is_empty() && !data.transient)
+                .collect();
+            own.into_iter().for_each(|(var, data)| self.note_elements(var, data));
+        }
     }
 
     /// One worker takes all the items, which is one of the orders that the scope allows.

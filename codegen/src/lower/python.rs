@@ -1,13 +1,13 @@
 //! The statements of Python tasklets.
 
-use flowprobe_ir::{Expr, Name, Names, Result, Statement, Type, refuse};
+use flowprobe_ir::{BinaryOp, Expr, Name, Names, Result, Statement, Type, refuse};
 use indexmap::IndexMap;
 
 use super::Lowerer;
 use super::connectors::{Connectors, Local, Port};
 use super::expression::Mode;
 use super::value::{Value, unknown};
-use crate::tree::{Axis, Ex, LabelId, Stmt, VarId};
+use crate::tree::{Axis, Combine, Ex, LabelId, Stmt, VarId};
 
 /// The state of one attempt at a tasklet's code.
 #[derive(Default)]
@@ -59,6 +59,22 @@ fn usage(statements: &[Statement]) -> (Names, Names) {
     (subscripted, passed)
 }
 
+/// Whether the tasklet is `out = expression`, and means the same with memory in place of its connectors.
+/// A conditional keeps its variables, since loads that always happen are what lets it vectorise.
+fn is_one_plain_assignment(statements: &[Statement], inputs: &Connectors<'_>, outputs: &Connectors<'_>) -> bool {
+    let [Statement::Assign { targets, value }] = statements else { return false };
+    let mut plain = matches!(targets.as_slice(), [Expr::Name(name)] if outputs.len() == 1 && outputs.get(name).is_some_and(|ports| ports.len() == 1));
+    value.walk(&mut |part| plain &= !matches!(part, Expr::Select(_) | Expr::Binary(BinaryOp::And | BinaryOp::Or, _)));
+    let mut read = Vec::new();
+    value.for_each_name(&mut |name| read.extend(inputs.get_index_of(name)));
+    read.sort_unstable();
+    let is_memory = |port: &Port<'_>| !port.stream && port.value_type() == port.dtype;
+    plain
+        && read.into_iter().eq(0..inputs.len())
+        && inputs.values().chain(outputs.values()).flatten().all(is_memory)
+        && outputs.keys().all(|name| !inputs.contains_key(name))
+}
+
 impl<'g> Lowerer<'g> {
     pub(super) fn python(
         &mut self,
@@ -67,8 +83,10 @@ impl<'g> Lowerer<'g> {
         outputs: Connectors<'g>,
     ) -> Result<Vec<Stmt>> {
         let (subscripted, passed) = usage(statements);
+        let in_place = is_one_plain_assignment(statements, &inputs, &outputs);
         let direct = |name: &Name, port: &Port<'g>| {
-            !port.single
+            in_place
+                || !port.single
                 || port.is_declared_pointer()
                 || (subscripted.contains(name) && port.takes_subscripts() && !port.scalar)
         };
@@ -241,6 +259,15 @@ impl<'g> Lowerer<'g> {
             let value = self.value(value, Mode::Code)?;
             return self.assign(target, value, body, out);
         }
+        if let Some((last, earlier)) = targets.split_last()
+            && let Some([port]) = self.written_ports(last)?.as_deref()
+            && let Some((combine, _)) = &port.combine
+        {
+            let value = self.value(value, Mode::Code)?;
+            let old = self.exchange(port, combine, value)?;
+            let old = self.remember(&"old".into(), old, out);
+            return earlier.iter().try_for_each(|target| self.assign(target, old.clone(), body, out));
+        }
         let parts = |expr: &Expr| if let Expr::Tuple(items) = expr { items.to_vec() } else { vec![expr.clone()] };
         let mut values = Vec::new();
         for part in parts(value) {
@@ -254,6 +281,17 @@ impl<'g> Lowerer<'g> {
             target.iter().zip(&values).try_for_each(|(target, value)| self.assign(target, value.clone(), body, out))?;
         }
         Ok(())
+    }
+
+    /// In `a = b = value`, where `b` resolves conflicts, DaCe gives `a` what `b` held before: an atomic fetch.
+    fn exchange(&mut self, port: &Port<'g>, combine: &Combine, value: Value) -> Result<Value> {
+        if combine.result.mentions(&|var| var != combine.old && var != combine.new) {
+            refuse!("a chained assignment ends in a write-conflict resolution that reads symbols"; help: "assign one name at a time");
+        }
+        let vars = &self.program.vars;
+        let function = format!("[]({}, {}) {{ return {}; }}", vars.declarator(combine.old), vars.declarator(combine.new), vars.show(&combine.result));
+        let callee = if self.around.context == crate::Context::Device { "fp::gpu::atomic_update" } else { "fp::atomic_update" };
+        Ok(Value::new(Ex::call(callee, [port.pointer.clone(), value.assigned_to(&port.dtype), Ex::text(function)]), port.dtype.clone()))
     }
 
     fn assign(&mut self, target: &Expr, value: Value, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {

@@ -1,19 +1,20 @@
 //! Prints the exported functions. No exception leaves them: a failure is kept for the caller to ask about.
 
 use super::Printer;
+use super::function::Passing;
 use crate::names::string_literal;
 use crate::tree::{Function, Workspace};
 
 impl<'p> Printer<'p> {
     fn export(&mut self, head: String, inside: impl FnOnce(&mut Self)) {
-        self.function("FP_EXPORT ", head, true, inside);
+        self.function(format_args!("FP_EXPORT {head}"), inside);
     }
 
     /// `__state` and the function's own.
     fn with_state(&self, function: &Function) -> String {
         let all: Vec<_> = [self.program.state].into_iter().chain(function.parameters.iter().copied()).collect();
         let (state, own) = all.split_at(1);
-        let parts = [self.parameters(state, &|_| false), self.parameters(own, &|_| false)];
+        let parts = [self.parameters(state, &|_| Passing::Value), self.parameters(own, &|_| Passing::Value)];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 
@@ -31,7 +32,11 @@ impl<'p> Printer<'p> {
         let (program, signature) = (self.program, &self.program.signature);
         let state = signature.state();
         self.export(
-            format!("{state}* {}({})", signature.init(), self.parameters(&program.init.parameters, &|_| false)),
+            format!(
+                "{state}* {}({})",
+                signature.init(),
+                self.parameters(&program.init.parameters, &|_| Passing::Value)
+            ),
             |this| {
                 this.line(format_args!("{state}* __state = new {state}();"));
                 this.attempt(&program.init, &["return __state;"]);

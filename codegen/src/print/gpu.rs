@@ -22,7 +22,7 @@ impl<'p> Printer<'p> {
         let head =
             format!("void __launch_bounds__({}) {name}({})", vars.show(&launch.most_threads), parameters.join(", "));
         self.in_kernel = true;
-        self.function("static __global__ ", head, true, |this| this.list(&launch.body));
+        self.function(format_args!("static __global__ {head}"), |this| this.list(&launch.body));
         self.in_kernel = false;
 
         let placement = [Ex::text(name), launch.shape.clone(), launch.shared_bytes.clone()];

@@ -33,7 +33,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         .vars
         .ids()
         .map(|var| &program.vars[var].name)
-        .filter(|name| name.starts_with("map_") || name.starts_with(gpu::KERNEL_PREFIX))
+        .filter(|name| name.starts_with("map_") || name.starts_with(gpu::KERNEL_PREFIX) || name.contains("_part"))
         .for_each(|name| function_names.reserve(name));
     program
         .text

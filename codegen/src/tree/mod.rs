@@ -36,6 +36,8 @@ pub struct Var {
     pub storage: Storage,
     /// Whether it is a pointer to plain numbers that no other variable with this flag overlaps.
     pub unique: bool,
+    /// For a pointer to a dense array: how many elements it has, if that is known throughout the call.
+    pub elements: Option<Ex>,
     pub home: Home,
 }
 
@@ -70,6 +72,7 @@ impl Vars {
             length: None,
             storage: Storage::Register,
             unique: false,
+            elements: None,
             home: Home::Local,
         });
         VarId(self.0.len() as u32 - 1)
@@ -113,6 +116,8 @@ pub struct Program {
     pub structs: IndexMap<Name, Arc<StructType>>,
     pub text: Verbatim,
     pub needs: Needs,
+    /// Whether the user's C++ defines or includes anything at file scope.
+    pub has_user_definitions: bool,
     /// Whether any of it is for a GPU.
     pub uses_gpu: bool,
     /// How many labels are taken.
@@ -444,6 +449,8 @@ pub struct Parallel {
 pub struct Outlined {
     /// A wish; the printer makes it unique.
     pub name: Name,
+    /// Whether it is a piece of a large function, which one thread runs, rather than a map.
+    pub is_part: bool,
     pub body: Vec<Stmt>,
 }
 

@@ -133,11 +133,8 @@ pub fn free_variables(body: &[Stmt], vars: &Vars) -> IndexSet<VarId> {
     used
 }
 
-/// How the names begin of the runtime's functions that write only through pointers.
-const BY_VALUE: [&str; 4] = ["fp::copy_", "fp::zero", "fp::contract", "fp::reduce"];
-
 /// The variables that `body` may change themselves, as opposed to what they point at.
-pub fn written_variables(body: &[Stmt]) -> FxHashSet<VarId> {
+pub fn written_variables(body: &[Stmt], vars: &Vars) -> FxHashSet<VarId> {
     let mut written = FxHashSet::default();
     let mut note = |mut place: &Ex| {
         while let Ex::Field(..) | Ex::Index(_) = place {
@@ -159,8 +156,11 @@ pub fn written_variables(body: &[Stmt]) -> FxHashSet<VarId> {
             Stmt::Foreign(code) => {
                 code.bindings.iter().filter(|each| each.by_reference).for_each(|each| note(&each.value))
             }
-            Stmt::Eval(Ex::Call(name, _)) if BY_VALUE.iter().any(|prefix| name.starts_with(prefix)) => {}
-            Stmt::Eval(call) => call.operands().iter().for_each(&mut note),
+            // A function may write to a number that it is given, but no pointer is given by reference.
+Stmt::Eval(call) => {
+let is_pointer = |operand: &Ex| matches!(operand, Ex::Var(var) if vars[*var].ty.pointee().is_some());
+call.operands().iter().filter(|operand| !is_pointer(operand)).for_each(&mut note);
+}
             _ => {}
         }
         stmt.for_each_expression(&mut |ex| {

@@ -106,6 +106,8 @@ impl Reader<'_> {
                     None => DataKind::Array,
                 }
             }
+            // A subclass of the user's, which DaCe too compiles as the array that it is.
+            _ if !attributes.get("strides").is_null() => DataKind::Array,
             _ => {
                 refuse!("containers of kind `{class}` are not supported"; help: "use an array, a scalar or a structure")
             }

@@ -3,6 +3,8 @@
 
 #include "core.hpp"
 
+#define FP_NOINLINE __attribute__((noinline))
+
 namespace fp {
 
 template <class Signature> using Function = Signature*;
@@ -58,6 +60,13 @@ inline Slice share_outer(Team& team, int64_t count) {
   const int64_t first = (group * team.size + count - 1) / count, next = ((group + 1) * team.size + count - 1) / count;
   team = {team.index - first, next - first};
   return {group, group + 1};
+}
+
+// The size of each thread's own copy of an array that a map only sums into, or 0 if none is worth
+// making: all the copies together have to be smaller than the work, or small in themselves.
+inline int64_t private_elements(Team team, int64_t elements, int64_t iterations) {
+  const bool pays = elements <= max(iterations / team.size, 64) && elements <= (8 << 20);
+  return team.size > 1 && pays ? max(elements, 0) : 0;
 }
 
 // ---- Errors ----
