@@ -285,13 +285,22 @@ impl<'g> Lowerer<'g> {
 
     /// In `a = b = value`, where `b` resolves conflicts, DaCe gives `a` what `b` held before: an atomic fetch.
     fn exchange(&mut self, port: &Port<'g>, combine: &Combine, value: Value) -> Result<Value> {
-        if combine.result.mentions(&|var| var != combine.old && var != combine.new) {
-            refuse!("a chained assignment ends in a write-conflict resolution that reads symbols"; help: "assign one name at a time");
+        if self.around.context == crate::Context::Device
+            || combine.result.mentions(&|var| var != combine.old && var != combine.new)
+        {
+            refuse!("a chained assignment ends in a write-conflict resolution that reads symbols or runs on a GPU"; help: "assign one name at a time");
         }
         let vars = &self.program.vars;
-        let function = format!("[]({}, {}) {{ return {}; }}", vars.declarator(combine.old), vars.declarator(combine.new), vars.show(&combine.result));
-        let callee = if self.around.context == crate::Context::Device { "fp::gpu::atomic_update" } else { "fp::atomic_update" };
-        Ok(Value::new(Ex::call(callee, [port.pointer.clone(), value.assigned_to(&port.dtype), Ex::text(function)]), port.dtype.clone()))
+        let function = format!(
+            "[]({}, {}) {{ return {}; }}",
+            vars.declarator(combine.old),
+            vars.declarator(combine.new),
+            vars.show(&combine.result)
+        );
+        Ok(Value::new(
+            Ex::call("fp::atomic_update", [port.pointer.clone(), value.assigned_to(&port.dtype), Ex::text(function)]),
+            port.dtype.clone(),
+        ))
     }
 
     fn assign(&mut self, target: &Expr, value: Value, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {

@@ -157,10 +157,10 @@ pub fn written_variables(body: &[Stmt], vars: &Vars) -> FxHashSet<VarId> {
                 code.bindings.iter().filter(|each| each.by_reference).for_each(|each| note(&each.value))
             }
             // A function may write to a number that it is given, but no pointer is given by reference.
-Stmt::Eval(call) => {
-let is_pointer = |operand: &Ex| matches!(operand, Ex::Var(var) if vars[*var].ty.pointee().is_some());
-call.operands().iter().filter(|operand| !is_pointer(operand)).for_each(&mut note);
-}
+            Stmt::Eval(call) => {
+                let is_pointer = |operand: &Ex| matches!(operand, Ex::Var(var) if vars[*var].ty.pointee().is_some());
+                call.operands().iter().filter(|operand| !is_pointer(operand)).for_each(&mut note);
+            }
             _ => {}
         }
         stmt.for_each_expression(&mut |ex| {
