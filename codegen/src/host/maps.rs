@@ -8,6 +8,7 @@ use crate::tree::{Axis, Ex, For, Map, Outlined, Parallel, Spread, Stmt, VarId, w
 use crate::{Context, Site};
 
 /// Below this much work, in the units of [`cost`], waking a team takes longer than it saves.
+/// Where the work is only known at run time, the macro of the same name and value decides.
 const TEAM_THRESHOLD: i64 = 24_000;
 /// A function would only stand between a map with less work than this and the code around it.
 const TINY: i64 = 200;
@@ -65,8 +66,9 @@ impl Pass<'_> {
                 body,
             )];
         }
-        let condition =
-            work.filter(|work| work.as_int().is_none()).map(|work| Ex::binary(">=", work, Ex::Int(TEAM_THRESHOLD)));
+        let condition = work
+            .filter(|work| work.as_int().is_none())
+            .map(|work| Ex::binary(">=", work, Ex::text("FP_TEAM_THRESHOLD")));
         Stmt::Parallel(Box::new(Parallel { condition, threads, team, body }))
     }
 

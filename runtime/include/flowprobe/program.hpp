@@ -5,6 +5,11 @@
 
 #define FP_NOINLINE __attribute__((noinline))
 
+// A map with less work than this, in loads, stores and operations, runs on the calling thread.
+#ifndef FP_TEAM_THRESHOLD
+#define FP_TEAM_THRESHOLD 24000
+#endif
+
 namespace fp {
 
 template <class Signature> using Function = Signature*;
