@@ -30,7 +30,6 @@ template <Reduction Op, class T, class Element> inline T fold_in_chains(int64_t 
     }
     total = combined<Op>(combined<Op>(total, b), combined<Op>(c, d));
   }
-#pragma GCC unroll 3
   for (int rest = 0; rest < 3 && i < end; ++rest) total = combined<Op>(total, element(i++));
   return total;
 }
