@@ -4,7 +4,7 @@ use crate::{Dependency, Library, Needs, Provider, Signature, Vendor};
 
 /// The libraries that some graph, measured by some of `providers`, would use.
 pub fn known_dependencies(providers: &[Box<dyn Provider>]) -> Vec<Dependency> {
-    let mut needs = Needs::default();
+    let mut needs = Needs { dependencies: crate::lower::dependencies(), ..Needs::default() };
     for provider in providers {
         for vendor in [Vendor::Cuda, Vendor::Hip] {
             let library =

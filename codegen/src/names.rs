@@ -127,7 +127,8 @@ impl Namer {
             let last = self.suffixes.entry(stem.clone()).or_insert(0);
             let first = if self.live.contains(format!("{stem}_{last}").as_str()) { *last + 1 } else { 1 };
             for suffix in first.. {
-                name = identifier(&format!("{stem}_{suffix}")).into();
+                // Not through `word`, which would cut the number off a long stem.
+                name = format!("{stem}_{suffix}").into();
                 if !self.live.contains(&name) {
                     *last = suffix;
                     break;

@@ -160,7 +160,7 @@ fn show_table(files: &[PathBuf], folder: &Path, rank: Rank) -> Result<()> {
     let mut report = super::report::load(files, None)?;
     report.machine = super::report::known_machine(&report);
     if !report.regions.is_empty() {
-        console::print(table(&report, &TableOptions::default()))?;
+        console::print(format!("{}\n", table(&report, &TableOptions::default()).trim_end()))?;
     }
     let scope = if rank.alone { "the measurements are kept" } else { "this is rank 0; for all ranks" };
     console::tell(format!("{scope}: flowprobe report {}", folder.display()));

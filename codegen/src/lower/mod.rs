@@ -220,3 +220,8 @@ impl Lowerer<'_> {
         (var, Value { ex: var.into(), ty, wide })
     }
 }
+
+/// The outside libraries that lowering can ask for.
+pub(crate) fn dependencies() -> Vec<crate::Dependency> {
+    vec![library::routines::blas(), library::routines::lapack(), mpi::dependency()]
+}

@@ -12,7 +12,7 @@ mod operands;
 mod products;
 mod properties;
 mod reduce;
-mod routines;
+pub(super) mod routines;
 
 use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
 

@@ -60,10 +60,10 @@ impl Node<'_> {
     ) -> Ex {
         let program = self.scope.program();
         if matches!(group, Group::Products | Group::Factors) && !types[0].is_integer() {
-            program.needs.depend(system_library("BLAS", "dgemm_", &["openblas", "mkl_rt", "flexiblas", "blis"]));
+            program.needs.depend(blas());
         }
         if group == Group::Factors {
-            program.needs.depend(system_library("LAPACK", "dgetrf_", &["openblas", "mkl_rt", "flexiblas"]));
+            program.needs.depend(lapack());
         }
         Ex::call(format!("fp::{function}<{}>", instantiate(&mut program.text, group, option, types)), arguments)
     }
@@ -106,6 +106,14 @@ pub(crate) fn strided_copy(text: &mut Verbatim, target: &Window, source: &Window
     }
     let arguments = [target.pointer.clone(), source.pointer.clone(), paired_axes(target, source)];
     Some(Stmt::Eval(Ex::call("fp::copy_strided", arguments)))
+}
+
+pub(crate) fn blas() -> Dependency {
+    system_library("BLAS", "dgemm_", &["openblas", "mkl_rt", "flexiblas", "blis"])
+}
+
+pub(crate) fn lapack() -> Dependency {
+    system_library("LAPACK", "dgetrf_", &["openblas", "mkl_rt", "flexiblas"])
 }
 
 /// Netlib's `libblas` and `liblapack` are not candidates: they may be the reference code, which is far slower than ours.

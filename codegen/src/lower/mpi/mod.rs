@@ -12,20 +12,24 @@ use crate::{Candidate, Context, Dependency, IfMissing, MpiCall, Site, type_name}
 
 const START: &str = "fp::mpi::start";
 
-/// Makes the program link MPI and start it in init. `from_threads` says that a parallel region calls it.
-pub(crate) fn require(program: &mut Program, from_threads: bool) {
+pub(super) fn dependency() -> Dependency {
     let candidate = |library: &str| Candidate {
         header: Some("mpi.h".into()),
         function: Some("MPI_Init".into()),
         libraries: vec![library.into()],
         define: None,
     };
-    program.needs.depend(Dependency {
+    Dependency {
         name: "MPI".into(),
         install: "install an MPI such as Open MPI (Debian: libopenmpi-dev and openmpi-bin)".into(),
         candidates: ["mpi", "mpich"].map(candidate).into(),
         if_missing: IfMissing::Fail,
-    });
+    }
+}
+
+/// Makes the program link MPI and start it in init. `from_threads` says that a parallel region calls it.
+pub(crate) fn require(program: &mut Program, from_threads: bool) {
+    program.needs.depend(dependency());
     program.needs.link_flags.retain(|flag| flag != "-ldl");
     program.needs.link_flags.push("-ldl".into());
     program.text.include("flowprobe/mpi.hpp");
