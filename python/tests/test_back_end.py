@@ -156,6 +156,15 @@ def test_edited_sources_are_built_when_regeneration_is_off() -> None:
     assert call(sdfg.compile(), 1) == 2001
 
 
+@pytest.mark.skipif(not DACE_2, reason="DaCe 1.0 has one kind of build folder")
+def test_a_production_folder_holds_only_what_loading_needs() -> None:
+    sdfg = programs.cpp("lean", "b = a;")
+    with dace.config.set_temporary("compiler", "build_folder_mode", value="production"):
+        assert call(sdfg.compile(), 3) == 3
+    files = sorted(path.name for path in Path(sdfg.build_folder).iterdir())
+    assert files == ["CACHEDIR.TAG", "FOLDER_MODE", "libdacestub_lean.so", "liblean.so", "program.sdfgz"]
+
+
 def test_a_saved_build_folder_loads_again() -> None:
     sdfg = programs.cpp("saved", "b = a + 1;")
     sdfg.compile(return_program_handle=False)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -31,9 +33,22 @@ def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> 
         (scratch / "manifest.json").write_text(json.dumps(manifest))
         flags = ["--manifest", str(scratch / "manifest.json"), *_gpu_flags(options), *options.build_flags()]
         _binary.run("build", graph, "-o", output, *flags, environment=_toolchain())
-        if development:
-            _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
         _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"])
+    if development:
+        _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
+    _finish_layout(folder, development)
+
+
+def _finish_layout(folder: Path, development: bool) -> None:
+    """DaCe tells its two kinds of build folder apart by what they hold."""
+    if development:
+        for name in ("map", "perf", "sample"):
+            (folder / name).mkdir(exist_ok=True)
+        return
+    for name in ("dace_files.csv", "dace_environments.csv"):
+        (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # It stays if it has reports.
+        (folder / "perf").rmdir()
 
 
 def rebuild(folder: Path, library: Path) -> None:
@@ -56,8 +71,9 @@ def _deliver(built: Path, library: Path, arguments: list[str]) -> None:
         _files.install(runtime, library.with_name(runtime.name))
     measures = built.with_name(_runtime.SONAME) in runtimes
     _files.install_loader(library, _toolchain()["CXX"])
-    _files.Stamp(_options.key(), arguments, measures, _files.digest(built)).write(library)
-    _files.install(built, library)
+    with _files.replacing(library) as file:
+        file.write_bytes(content + _files.Stamp(_options.key(), arguments, measures).encode())
+        shutil.copymode(built, file)
     # Were its old objects left, a later build by DaCe would find our library up to date.
     for stale in library.parent.glob("CMakeFiles/*.dir/**/*.o"):
         stale.unlink(missing_ok=True)

@@ -92,7 +92,7 @@ def _generate_code(original: Original, sdfg: Any, validate: bool = True) -> Any:
 def _generate_program_folder(original: Original, sdfg: Any, code: Any, out_path: Any, *args: Any, **kwargs: Any) -> Any:
     if _job.get() is None:
         return original(sdfg, code, out_path, *args, **kwargs)
-    Path(out_path, "perf").mkdir(parents=True, exist_ok=True)
+    Path(out_path).mkdir(parents=True, exist_ok=True)
     return original(None, [], out_path, *args, **kwargs)
 
 

@@ -1,4 +1,4 @@
-"""The files that lie beside a built library."""
+"""A built library's file, and those beside it."""
 
 from __future__ import annotations
 
@@ -20,41 +20,35 @@ import dace
 from flowprobe._errors import Error
 
 
+_STAMP_MARK = b"\nflowprobe stamp\n"
+
+
 @dataclasses.dataclass(frozen=True)
 class Stamp:
-    """Says that flowprobe built a library, and how."""
+    """Says how flowprobe built a library.
+
+    It follows the last byte of the library's file, where the loader ignores it. So it goes along with
+    the copies that DaCe makes, and is gone when DaCe builds a library of its own in that place.
+    """
 
     #: The key of the options.
     key: str | None
     arguments: list[str]
     #: Whether the library uses the measuring runtime.
     measures: bool
-    #: Tells the library from one that DaCe has put in its place since.
-    digest: str
 
-    def write(self, library: Path) -> None:
-        """Put the stamp beside the library."""
-        with replacing(_stamp_path(library)) as file:
-            file.write_text(json.dumps(dataclasses.asdict(self)))
+    def encode(self) -> bytes:
+        """What to append to the library."""
+        return _STAMP_MARK + json.dumps(dataclasses.asdict(self)).encode()
 
     @classmethod
     def read(cls, library: Path) -> Stamp | None:
         """The stamp of a library, if it is one of ours."""
         try:
-            stamp = cls(**json.loads(_stamp_path(library).read_text()))
-            return stamp if stamp.digest == digest(library) else None
+            _, mark, text = library.read_bytes().rpartition(_STAMP_MARK)
+            return cls(**json.loads(text)) if mark else None
         except (OSError, ValueError, TypeError):
             return None
-
-
-def _stamp_path(library: Path) -> Path:
-    # DaCe loads a second instance of libNAME.so from a copy, libNAME.so_0.
-    return library.with_suffix(".flowprobe.json")
-
-
-def digest(path: Path) -> str:
-    """A hash of the file's content."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @contextlib.contextmanager
@@ -75,7 +69,7 @@ def install(source: Path, target: Path) -> None:
 def install_loader(library: Path, compiler: str) -> None:
     """Put `libdacestub_NAME.so`, through which DaCe loads a library, beside it. DaCe ships its source."""
     source = Path(dace.__file__).parent / "codegen" / "tools" / "dacestub.cpp"
-    key = hashlib.sha256(f"{digest(source)} {compiler} {platform.platform()}".encode()).hexdigest()[:16]
+    key = hashlib.sha256(source.read_bytes() + f"{compiler} {platform.platform()}".encode()).hexdigest()[:16]
     target = library.with_name("libdacestub_" + library.name.removeprefix("lib"))
     cached = _cache_folder() / "loaders" / f"{key}.so"
     if cached.is_file():
