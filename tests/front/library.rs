@@ -54,6 +54,12 @@ fn every_node_builds_with_clang() {
     }
 }
 
+#[test]
+#[ignore = "needs OpenBLAS and LAPACKE"]
+fn nodes_that_dace_has_expanded_find_their_libraries() {
+    Sandbox::new().check_case("library/expanded", &[], TOLERANCE);
+}
+
 /// The graph at `path`, with `change` applied to its first library node of the given class.
 pub fn with_changed_node(path: &str, class: &str, change: impl FnOnce(&mut Value)) -> String {
     let mut graph = graph_json(fixture(path));

@@ -98,6 +98,23 @@ fn whoever_starts_mpi_ends_it_and_no_sooner_than_the_process() {
 }
 
 #[test]
+#[ignore = "needs Debian's Open MPI, whose header only its compiler wrapper finds"]
+fn only_graphs_that_need_mpi_look_for_it() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("bin")).unwrap();
+    for tool in ["c++", "as", "ld"] {
+        std::os::unix::fs::symlink(Path::new("/usr/bin").join(tool), sandbox.path("bin").join(tool)).unwrap();
+    }
+    let build = |case: &str| {
+        let mut command = sandbox.on("build", fixture(case).join("graph.sdfgz"), &["-o", "out"]);
+        command.env("PATH", sandbox.path("bin")).env("FLOWPROBE_CACHE", sandbox.path("cache")).env("CXXFLAGS", "-O0");
+        command
+    };
+    build("mpi/blocking_ring").fails_saying(&["MPI", "libopenmpi-dev"]);
+    build("library/elementwise").succeeds();
+}
+
+#[test]
 fn both_module_names_give_the_same_code() {
     let (sandbox, graph) = (Sandbox::new(), fixture("mpi/halo_exchange/graph.sdfgz"));
     let old = graph_json(&graph).to_string().replace("dace.libraries.comm.", "dace.libraries.mpi.");

@@ -34,7 +34,7 @@ const LIGHT: &str = "if for while switch return sizeof alignof decltype static_a
     bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 uint float32 float64";
 
 /// Prefixes of names that come from a toolkit or library with its own header.
-const TOOLKITS: [&str; 6] = ["cuda", "hip", "gpu", "__", "DACE_", "MPI_"];
+const TOOLKITS: [&str; 8] = ["cuda", "hip", "gpu", "__", "DACE_", "MPI_", "cblas_", "LAPACK"];
 
 /// The headers that `code` needs if it was written for DaCe, as written between `<` and `>`.
 ///

@@ -119,6 +119,10 @@ impl<'g> Lowerer<'g> {
 
     fn include_for(&mut self, code: &str) {
         functions::headers_for_cpp(code).into_iter().for_each(|header| self.include(header));
+        // A caller that lists includes has gathered the tasklets' environments itself.
+        if self.options.manifest.includes.is_empty() {
+            super::library::link_expanded(&mut self.program, code);
+        }
         if identifiers(code).any(|word| word.starts_with("MPI_")) {
             super::mpi::require(&mut self.program, self.around.context == crate::Context::Parallel);
         }

@@ -37,7 +37,7 @@ impl<'g> Lowerer<'g> {
         let mut operands = |edges: Vec<Flow<'g>>, end| {
             let carrying = edges.into_iter().filter(|edge| edge.memlet.is_some());
             carrying
-                .map(|edge| self.operand(at, edge, end).within(|| at.state.describe_edge(edge)))
+                .map(|edge| self.operand(at, library, edge, end).within(|| at.state.describe_edge(edge)))
                 .collect::<Result<Vec<_>>>()
         };
         let inputs = operands(at.state.graph.incoming(id), End::Source)?;
@@ -45,10 +45,11 @@ impl<'g> Lowerer<'g> {
         Node { scope: self, library, site, inputs, outputs, body: Vec::new() }.lower()
     }
 
-    fn operand(&mut self, at: At<'g>, edge: Flow<'g>, end: End) -> Result<Operand> {
+    fn operand(&mut self, at: At<'g>, library: &Library, edge: Flow<'g>, end: End) -> Result<Operand> {
         let part = self.part(at, edge, end)?;
         if part.0.data.kind == DataKind::Stream {
-            refuse!("a library node is given a stream"; help: "copy the stream to or from an array");
+            refuse!("library node `{}` is given a stream", library.classpath;
+                help: "call `sdfg.expand_library_nodes()` in DaCe before saving the graph");
         }
         let mut operand = Operand { connector: Default::default(), window: self.window(&part)?, resolution: None };
         let connector = if end == End::Source { &edge.dst_connector } else { &edge.src_connector };

@@ -6,6 +6,7 @@
 mod contraction;
 mod device;
 mod elementwise;
+mod expanded;
 mod factor;
 mod loops;
 mod operands;
@@ -16,6 +17,7 @@ pub(super) mod routines;
 
 use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
 
+pub(crate) use expanded::link_expanded;
 pub(crate) use routines::strided_copy;
 
 use crate::tree::{Combine, Ex, Program, Spread, Stmt, VarId, Window};
