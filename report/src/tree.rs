@@ -116,9 +116,9 @@ fn settle_work(description: &Description, regions: &mut [Region]) {
             _ => sum,
         };
         if let Some(region) = region.filter(|region| work.counted && region.message_sizes.is_empty()) {
-            if work.bytes != region.bytes.unwrap_or(0.0) {
-                region.distinct_bytes = None;
-            }
+            // Only a copy, which counts once and touches both ends, can have more distinct bytes than bytes.
+            let own = region.distinct_bytes.filter(|_| work.bytes == region.bytes.unwrap_or(0.0));
+            region.distinct_bytes = own.map(|distinct| distinct.min(2.0 * work.bytes));
             (region.bytes, region.flops, region.accuracy) = (Some(work.bytes), Some(work.flops), work.accuracy);
         }
         if let Some(parent) = site.parent {

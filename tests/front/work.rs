@@ -95,3 +95,8 @@ fn work_that_depends_on_data_is_a_flagged_bound() {
     let timed_inside = regions("halving", "timer", &[("N", 100)]);
     assert_eq!(work(&timed_inside, "sdfg").3, 300, "8 is halved three times");
 }
+
+#[test]
+fn a_map_whose_range_lies_in_data_is_counted_as_it_ran() {
+    assert_eq!(work(&regions("window", "timer:map", &[("N", 100), ("T", 4)]), "map"), ("exact", 160, 160, 10));
+}

@@ -54,6 +54,12 @@ impl<'v> Integers<'v> {
             Ex::Cast(ty, operand) if ty.is_integer() && ty.size() >= Some(4) => self.of(operand),
             Ex::Unary("-", operand) => Some(Expr::Unary(UnaryOp::Negate, self.of(operand)?.into())),
             Ex::Binary(op, operands) => binary(op, self.of(&operands[0])?, self.of(&operands[1])?),
+            Ex::Select(parts) => {
+                let [holds, _] = self.cases(&parts[0])?;
+                let taken = holds.into_iter().map(|case| Expr::call("Max", vec![case, 0.into()])).reduce(plus)?;
+                let otherwise = self.of(&parts[2])?;
+                Some(plus(times(taken, minus(self.of(&parts[1])?, otherwise.clone())), otherwise))
+            }
             Ex::Call(function, arguments) => {
                 call(function, arguments.iter().map(|argument| self.of(argument)).collect::<Option<_>>()?)
             }

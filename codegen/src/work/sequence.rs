@@ -166,7 +166,7 @@ impl Walker<'_> {
     }
 
     /// Takes `rest` back across an assignment.
-    fn assign(&mut self, rest: &mut Summary, var: VarId, value: &Ex) {
+    pub fn assign(&mut self, rest: &mut Summary, var: VarId, value: &Ex) {
         if self.vars[var].ty.pointee().is_some() {
             if let Some((array, offset)) = self.pointer(value) {
                 let offset = offset.filter(|_| self.vars[array].ty == self.vars[var].ty);

@@ -215,6 +215,9 @@ impl<'v> Walker<'v> {
     }
 
     fn site(&mut self, site: &mut Site, body: &mut [Stmt]) -> Summary {
+        // A map whose range lies in data begins by loading it, which its probe can do just as well.
+        let loads = body.iter().take_while(|stmt| site.kind == SiteKind::Map && self.load(stmt).is_some()).count();
+        let (loads, body) = body.split_at_mut(loads);
         let mut summary = self.list(body);
         if let Some(routine) = site.routine.take() {
             summary = Summary { assigned: summary.assigned, ..self.routine(&routine) };
@@ -226,7 +229,27 @@ impl<'v> Walker<'v> {
         if site.context != Context::Device && !site.per_thread && !is_blank {
             site.work = Some(render::work(&summary, &self.integers));
         }
+        for stmt in loads.iter_mut().rev() {
+            if let Some((var, value)) = self.load(stmt) {
+                for count in
+                    site.work.iter_mut().flat_map(|work| [&mut work.bytes, &mut work.distinct_bytes, &mut work.flops])
+                {
+                    *count = count.rewrite(&mut |ex| (*ex == Ex::Var(var)).then(|| value.clone()));
+                }
+                self.assign(&mut summary, var, value);
+            }
+            summary.add(self.statement(stmt));
+        }
         summary
+    }
+
+    /// The variable and the value, if `stmt` declares an integer and working it out again has no effect.
+    fn load<'s>(&self, stmt: &'s Stmt) -> Option<(VarId, &'s Ex)> {
+        let Stmt::Declare(var, Some(value)) = stmt else { return None };
+        let mut is_plain =
+            self.vars[*var].ty.is_integer() && !value.mentions(&|var| self.vars[var].storage.is_device());
+        value.walk(&mut |part| is_plain &= !matches!(part, Ex::Call(..) | Ex::Invoke(_) | Ex::Text(_)));
+        is_plain.then_some((*var, value))
     }
 }
 

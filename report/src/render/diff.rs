@@ -69,7 +69,7 @@ fn cells(change: &Change) -> Vec<String> {
         median(change.old),
         median(change.new),
         change.change.map(signed),
-        change.noise.map(|noise| format!("±{}", text::percent(noise))),
+        change.noise.map(|noise| if noise < 10.0 { format!("±{}", text::percent(noise)) } else { "too short".into() }),
         Some(word(change.verdict).to_owned()),
     ];
     cells.map(Option::unwrap_or_default).into()
