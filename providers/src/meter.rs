@@ -50,7 +50,8 @@ impl Driven {
             candidates: vec![Candidate { header, function, libraries: vec![self.library.into()], define: None }],
             if_missing: IfMissing::Fail,
         });
-        support.includes.push(format!("<{}>", self.header));
+        // After the graph's code, whose names the header's macros could otherwise break.
+        support.definitions = format!("#include <{}>", self.header);
         support.channel = Some(Channel { clock: None, anchor: Some((self.function.into(), version.into())) });
         support
     }
@@ -58,7 +59,8 @@ impl Driven {
 
 /// An expression for the size of `elements` of `window`'s type.
 pub fn bytes(place: &Place<'_>, window: &Window, elements: &Ex) -> String {
-    format!("sizeof({}) * uint64_t({})", type_name(&window.dtype), place.show(elements))
+    let size = format!("sizeof({})", type_name(&window.dtype));
+    if *elements == Ex::Int(1) { size } else { format!("{size} * uint64_t({})", place.show(elements)) }
 }
 
 fn buffer(place: &Place<'_>, data: &SiteData, pointer: &str, has_size: bool) -> String {

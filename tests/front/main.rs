@@ -2,12 +2,14 @@
 
 mod building;
 mod fuzz;
+mod gpu_providers;
 mod hosts;
 mod input;
 mod library;
 mod marking;
 mod mpi;
 mod native;
+mod providers;
 mod reports;
 mod running;
 mod support;

@@ -18,6 +18,8 @@ pub(super) struct Holder<'a> {
     pub around: Around<'a>,
     /// The way here from the graph, region, conditional or state that holds it.
     step: Step,
+    /// What its site's name has before the label. None if only a mark makes it a site, or nothing does.
+    prefix: Option<&'static str>,
     describe: &'a dyn Fn() -> String,
 }
 
@@ -47,15 +49,6 @@ impl Holder<'_> {
     fn inside(&self) -> Around<'_> {
         Around { parent: Some(self), ..self.around }
     }
-
-    /// The name of its site.
-    fn range_name(&self) -> String {
-        match self.kind {
-            SiteKind::Map => format!("scope_{}", self.meta.label),
-            SiteKind::Sdfg | SiteKind::State | SiteKind::Region => format!("{}_{}", self.kind.word(), self.meta.label),
-            _ => self.meta.label.to_string(),
-        }
-    }
 }
 
 type Visit<'v> = &'v mut dyn FnMut(&Holder<'_>);
@@ -70,10 +63,21 @@ pub(super) fn for_each_holder(sdfg: &Sdfg, around: Around<'_>, visit: Visit<'_>)
         state: None,
         around,
         step: Step::Graph,
+        prefix: Some("sdfg_"),
         describe: &|| sdfg.describe(),
     };
     visit(&holder);
     blocks(&sdfg.body, holder.inside(), visit);
+}
+
+fn block_prefix(kind: &BlockKind) -> Option<&'static str> {
+    match kind {
+        BlockKind::State(_) => Some("state_"),
+        BlockKind::Region(_) => Some("region_"),
+        BlockKind::Loop(_) => Some("loop_"),
+        BlockKind::Conditional(_) => Some("conditional_"),
+        BlockKind::Break | BlockKind::Continue | BlockKind::Return => None,
+    }
 }
 
 fn blocks(region: &Region, around: Around<'_>, visit: Visit<'_>) {
@@ -88,11 +92,10 @@ fn blocks(region: &Region, around: Around<'_>, visit: Visit<'_>) {
             state,
             around,
             step: Step::Child(id.0),
+            prefix: block_prefix(&block.kind),
             describe: &|| block.describe(),
         };
-        if !block.meta.marks.is_empty() || state.is_some() || !block.regions().is_empty() {
-            visit(&holder);
-        }
+        visit(&holder);
         match &block.kind {
             BlockKind::State(state) => nodes(state, None, element, holder.inside(), visit),
             BlockKind::Conditional(branches) => {
@@ -104,6 +107,7 @@ fn blocks(region: &Region, around: Around<'_>, visit: Visit<'_>) {
                         meta: &branch.meta,
                         around: holder.inside(),
                         step: Step::Branch(index),
+                        prefix: None,
                         describe,
                         ..holder
                     };
@@ -134,6 +138,7 @@ fn nodes(state: &State, scope: Option<NodeId>, of_state: Element, around: Around
             state: None,
             around,
             step: Step::Child(id.0),
+            prefix: Some(if kind == SiteKind::Map { "scope_" } else { "" }),
             describe: &|| node.describe(),
         };
         visit(&holder);
@@ -173,9 +178,9 @@ pub fn marks_for(graph: &Checked, selections: &[String], providers: &[Box<dyn Pr
     let mut marks = Vec::new();
     for_each_holder(graph.sdfg(), Around::default(), &mut |holder| {
         for selection in selections.iter().filter(|_| !holder.around.in_kernel) {
-            let (provider, kind) = (&*providers[selection.provider], holder.kind);
+            let (provider, kind, label) = (&*providers[selection.provider], holder.kind, &holder.meta.label);
             let is_taken = selection.takes_kind(provider, kind, holder.around.in_map)
-                && selection.takes_name(&holder.range_name(), &holder.meta.label);
+                && holder.prefix.is_some_and(|prefix| selection.takes_name(&format!("{prefix}{label}"), label));
             if is_taken {
                 let dace_names = provider.dace_names();
                 let dace_name = dace_names.iter().find(|name| **name == selection.spelling).or(dace_names.first());

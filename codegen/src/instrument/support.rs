@@ -53,7 +53,11 @@ pub(super) fn add<'a>(program: &mut Program, vendor: Vendor, providers: impl Ite
     finally(&mut program.call.body, nested(|support| &support.after_call));
     finally(&mut program.exit.body, nested(|support| &support.tear_down));
     program.init.body.splice(0..0, supports.iter().flat_map(|support| lines(&support.set_up)));
+    // The channels are defined last, since they may name what a provider's definitions include.
+    let channel_definitions =
+        supports.first_mut().filter(|_| !channels.is_empty()).map(|own| std::mem::take(&mut own.definitions));
     supports.into_iter().for_each(|support| add_text(program, support));
+    program.text.definitions.extend(channel_definitions);
 }
 
 fn finally(body: &mut Vec<Stmt>, close: Vec<Stmt>) {

@@ -59,15 +59,25 @@ pub(super) fn lines(text: &str) -> Vec<Stmt> {
     text.lines().filter(|line| !line.trim().is_empty()).map(|line| Stmt::Text(line.into())).collect()
 }
 
+/// Puts `probe` around `body`. A probe that only opens shares the scope of the next one inside, if it has one.
+fn guard(probe: &Probe, mut body: Vec<Stmt>, body_is_a_probe: bool) -> Vec<Stmt> {
+    let (open, close) = (lines(&probe.open), lines(&probe.close));
+    if let ([Stmt::Guard(inner)], true) = (&mut body[..], body_is_a_probe && close.is_empty() && probe.after.is_empty())
+    {
+        inner.open.splice(0..0, open);
+        return body;
+    }
+    // The site's own labels and declarations must not be in the way of what follows them.
+    if !probe.after.is_empty() && !body_is_a_probe && !body.is_empty() {
+        body = vec![Stmt::Block(body)];
+    }
+    body.extend(lines(&probe.after));
+    vec![Stmt::Guard(Box::new(Guard { on_throw: !close.is_empty(), open, body, close }))]
+}
+
 /// The first probe ends up outermost.
 fn wrap(body: Vec<Stmt>, probes: Vec<Probe>) -> Vec<Stmt> {
-    probes.into_iter().rfold(body, |mut body, probe| {
-        if !probe.after.is_empty() {
-            body = std::iter::once(Stmt::Block(body)).chain(lines(&probe.after)).collect();
-        }
-        let (open, close) = (lines(&probe.open), lines(&probe.close));
-        vec![Stmt::Guard(Box::new(Guard { on_throw: !close.is_empty(), open, body, close }))]
-    })
+    probes.iter().rev().enumerate().fold(body, |body, (depth, probe)| guard(probe, body, depth > 0))
 }
 
 fn contents(site: &Site, body: &[Stmt]) -> Contents {

@@ -108,7 +108,7 @@ struct Subject {
 };
 
 // The slow paths, in the shared runtime.
-void prepare(Channel& channel) noexcept;
+bool prepare(Channel& channel) noexcept;  // whether the channel is on and its provider works
 void finish(Channel& channel) noexcept;
 void flush_before_abort() noexcept;
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
@@ -280,16 +280,16 @@ class TeamMeter {
   __attribute__((noinline)) TeamMeter(Channel& channel, u32 slot) noexcept : channel_(channel), slot_(slot) {
     is_on_ = first_cell(channel) != 0;
     if (!is_on_) return;
-    prepare(channel);
+    has_counters_ = prepare(channel);
 #ifdef _OPENMP
-#pragma omp parallel
+#pragma omp parallel if (has_counters_)
 #endif
     open_meter(channel, slot, nullptr);
   }
   __attribute__((noinline)) ~TeamMeter() {
     if (!is_on_) return;
 #ifdef _OPENMP
-#pragma omp parallel
+#pragma omp parallel if (has_counters_)
 #endif
     close_meter_if_open(channel_, slot_);
   }
@@ -299,7 +299,7 @@ class TeamMeter {
  private:
   Channel& channel_;
   u32 slot_;
-  bool is_on_;
+  bool is_on_, has_counters_ = false;
 };
 
 }  // namespace fp::measure

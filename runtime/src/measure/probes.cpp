@@ -134,9 +134,11 @@ ProbeCost::ProbeCost() : cost_ns(1e9), bias_ns(0) {
 namespace fp::measure {
 using namespace detail;
 
-void prepare(Channel& channel) noexcept {
+bool prepare(Channel& channel) noexcept {
   Source& source = attach(channel);
-  if (peek(source.first_cell)) start_instrument(channel, source);
+  if (!peek(source.first_cell)) return false;
+  start_instrument(channel, source);
+  return source.instrument->works();
 }
 
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept {

@@ -15,7 +15,7 @@ pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 void Instrument::fail(const string& reason) {
   const string *expected = nullptr, *kept = new string(reason);
   if (!__atomic_compare_exchange_n(&failure_, &expected, kept, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) delete kept;
-  warn(provider, provider + ": " + reason);
+  warn(provider, provider + ": " + reason, !reports);  // a channel in a report has the reason itself
 }
 
 static Instrument* make_instrument(const string& provider) {

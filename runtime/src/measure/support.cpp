@@ -81,14 +81,14 @@ struct Warnings {
 };
 pthread_mutex_t warnings_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-void warn(const string& topic, const string& message) {
+void warn(const string& topic, const string& message, bool is_kept) {
   Warnings& given = immortal<Warnings>();
   Lock lock(warnings_mutex);
   for (const string& known : given.topics) {
     if (known == topic) return;
   }
   given.topics.push_back(topic);
-  given.messages.push_back(message);
+  if (is_kept) given.messages.push_back(message);
   const string line = "flowprobe: warning: " + message + "\n";
   write_all(STDERR_FILENO, line.data(), line.size());
 }

@@ -47,8 +47,8 @@ string variable(const char* name);
 /// Appends `item` to a list in JSON text, after a comma unless it is the first.
 void append_item(string& json, const string& item);
 
-/// Prints `message` unless one was already printed for `topic`.
-void warn(const string& topic, const string& message);
+/// Prints `message` unless one was already printed for `topic`. Reports repeat it if `is_kept`.
+void warn(const string& topic, const string& message, bool is_kept = true);
 vector<string> warnings();
 extern pthread_mutex_t warnings_mutex;
 
