@@ -49,7 +49,7 @@ fn waits(sandbox: &Sandbox, flags: &[&str], variables: &[(&str, &str)]) -> usize
 #[test]
 fn gpu_events_add_no_wait_even_when_the_pool_is_full() {
     let plain = waits(&Sandbox::new(), &[], &[]);
-    for (pool, queries) in [("1024", "busy"), ("3", "ready"), ("2", "busy")] {
+    for (pool, queries) in [("1024", "busy"), ("3", "run"), ("2", "busy")] {
         let sandbox = Sandbox::new();
         let variables = [("FLOWPROBE_GPU_EVENTS", pool), ("FLOWPROBE_EMULATE_QUERY", queries)];
         assert_eq!(waits(&sandbox, &["-i", "gpu-events:map,copy,state", "--timeline"], &variables), plain);

@@ -377,12 +377,10 @@ fn real_papi_and_likwid_run_in_a_graph() {
 #[ignore = "needs Open MPI"]
 fn mpi_calls_are_timed_and_marked_on_each_rank() {
     let (sandbox, case) = (Sandbox::new(), fixture("mpi/collectives"));
-    let graph =
-        ["graph.sdfgz", "graph.sdfg"].map(|name| case.join(name)).into_iter().find(|path| path.exists()).unwrap();
     let mut job = sandbox.mpirun(2);
     job.args([crate::support::BINARY, "run", "--report", "r", "--gpu", "hip"])
         .args(selecting(&["timer:node", "tx:node=MPI_*"]));
-    job.arg(graph).arg("--args").arg(case.join("args.{rank}.npz"));
+    job.arg(case.join("graph.sdfgz")).arg("--args").arg(case.join("2/args.{rank}.npz"));
     job.env("ROCM_PATH", rocm_with(&sandbox, "roctracer", "roctx64")).env("ROCTX_LOG", "log");
     // Rank 0 does not measure, and must still reach the barriers.
     job.env("FLOWPROBE_MPI_WAIT", "1").env("FLOWPROBE_RANKS", "1").succeeds();

@@ -172,7 +172,9 @@ FP_MEASURE_INLINE u64 ticks() noexcept {
 
 /// 0 when the channel is switched off.
 FP_MEASURE_INLINE u32 first_cell(const Channel& channel) noexcept {
-  return peek(__atomic_load_n(&channel.gate, __ATOMIC_ACQUIRE)->first_cell);
+  const Gate* gate;  // nvcc 13.0 crashes on `__atomic_load_n(...)->first_cell`
+  __atomic_load(const_cast<const Gate**>(&channel.gate), &gate, __ATOMIC_ACQUIRE);
+  return peek(gate->first_cell);
 }
 
 /// Counts one execution of `ns`, which must be below 2^48. There are eight buckets to an octave.
