@@ -50,6 +50,12 @@ impl Tool {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.arguments);
+        // hipcc expects all of ROCm there, but beside a packaged HIP the folder may hold no more than rocTX.
+        let lacks_hip =
+            |root: OsString| !["include/hip", "hip"].iter().any(|name| Path::new(&root).join(name).exists());
+        if self.path.ends_with("hipcc") && setting("ROCM_PATH").is_some_and(lacks_hip) {
+            command.env_remove("ROCM_PATH");
+        }
         command
     }
 
