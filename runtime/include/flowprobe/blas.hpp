@@ -109,13 +109,14 @@ template <class T> struct Product {
     const int64_t k_step = step(a.columns, depth, 1), n_step = step(c.columns, breadth, width);
     HostBuffer memory;
     T* const packed = memory.allocate<T>(k_step * n_step + height * depth, "a matrix product's workspace");
+    T* const spare = packed + k_step * n_step;
     for (int64_t j = 0; j < c.columns; j += n_step) {
       for (int64_t p = 0; p < a.columns; p += k_step) {
         const int64_t n = min(n_step, c.columns - j), k = min(k_step, a.columns - p);
         pack(packed, b.block(p, j, k, n));
         for (int64_t i = 0; i < c.rows; i += height) {
           const int64_t m = min(height, c.rows - i);
-          strip(alpha, a.block(i, p, m, k), packed, p == 0 ? beta : T(1), c.block(i, j, m, n), packed + k_step * n_step);
+          strip(alpha, a.block(i, p, m, k), packed, p == 0 ? beta : T(1), c.block(i, j, m, n), spare);
         }
       }
     }

@@ -11,7 +11,8 @@ namespace detail {
 template <class T> constexpr bool is_complex<complex<T>> = true;
 
 // Two numbers, of which one or both are complex.
-template <class A, class B> using when_complex = when<(is_complex<A> || is_complex<B>) && !is_vector<A> && !is_vector<B>>;
+template <class A, class B>
+using when_complex = when<(is_complex<A> || is_complex<B>) && !is_vector<A> && !is_vector<B>>;
 
 // Another library's complex type, such as std::complex.
 template <class Z>

@@ -39,10 +39,13 @@ inline void start(bool from_threads) {
   if (finalized) fail("this graph needs MPI, which has already been finalized");
   MPI_Initialized(&started);
   if (!started) {
-    check(MPI_Init_thread(nullptr, nullptr, from_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &level), "MPI_Init");
+    const int wanted = from_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
+    check(MPI_Init_thread(nullptr, nullptr, wanted, &level), "MPI_Init");
     // The handler and the MPI library must outlive any unloading of this library.
     Dl_info self;
-    if (dladdr(reinterpret_cast<void*>(&finalize_at_exit), &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (dladdr(reinterpret_cast<void*>(&finalize_at_exit), &self)) {
+      dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    }
 #ifdef __GLIBC__
     on_exit(finalize_at_exit, nullptr);
 #else
@@ -121,8 +124,8 @@ template <class T> struct Message : Subset<T> {
     for (int d = this->axes_.rank - 1; d >= 0; --d) {
       const Axis<2>& axis = this->axes_.axis[d];
       MPI_Datatype inner = this->type;
-      check(MPI_Type_create_hvector(int(axis.size), 1, MPI_Aint(axis.stride[0] * int64_t(sizeof(T))), inner, &this->type),
-            "MPI_Type_create_hvector");
+      const MPI_Aint step = axis.stride[0] * MPI_Aint(sizeof(T));
+      check(MPI_Type_create_hvector(int(axis.size), 1, step, inner, &this->type), "MPI_Type_create_hvector");
       if (d + 1 < this->axes_.rank) MPI_Type_free(&inner);
     }
     check(MPI_Type_commit(&this->type), "MPI_Type_commit");
@@ -150,7 +153,10 @@ template <class T> class Packed : public Subset<T> {
     if (!blocking) fail("the buffers of a non-blocking MPI collective must be contiguous");
     this->data = memory_.allocate<T>(this->count, "an MPI buffer");
     detail::Axes<2> inward = this->axes_;
-    for (int d = 0; d < inward.rank; ++d) inward.axis[d] = {inward.axis[d].size, inward.axis[d].stride[1], inward.axis[d].stride[0]};
+    for (int d = 0; d < inward.rank; ++d) {
+      const Axis<2>& outward = this->axes_.axis[d];
+      inward.axis[d] = {outward.size, outward.stride[1], outward.stride[0]};
+    }
     copy_axes<T>(this->data, home_, inward.axis, inward.rank);
   }
 
@@ -161,7 +167,8 @@ template <class T> class Packed : public Subset<T> {
 
   // `wanted`, after making sure that the subset holds `times` as many elements.
   int holding(int64_t wanted, int64_t times = 1) const {
-    if (wanted * times > this->count) fail("an MPI buffer of %d elements needs %lld", this->count, (long long)(wanted * times));
+    const long long needed = wanted * times;
+    if (needed > this->count) fail("an MPI buffer of %d elements needs %lld", this->count, needed);
     return int(wanted);
   }
 
@@ -196,8 +203,10 @@ template <int Ranks> struct Shares {
   int counts[Ranks], offsets[Ranks];
 
   // Takes axes of {count, offset}. `used` says whether this rank reads or writes `buffer`.
-  template <class T> void set(const Axis<1> (&shares)[Ranks], MPI_Comm communicator, const Packed<T>& buffer, bool used) {
-    if (size(communicator) != Ranks) fail("an MPI node lists counts for %d ranks, but runs on %d", Ranks, size(communicator));
+  template <class T>
+  void set(const Axis<1> (&shares)[Ranks], MPI_Comm communicator, const Packed<T>& buffer, bool used) {
+    const int ranks = size(communicator);
+    if (ranks != Ranks) fail("an MPI node lists counts for %d ranks, but runs on %d", Ranks, ranks);
     for (int r = 0; r < Ranks; ++r) {
       counts[r] = narrow(shares[r].size);
       offsets[r] = narrow(shares[r].stride[0]);
@@ -212,7 +221,8 @@ template <int Rank> int wait_all(MPI_Request* first, const Axis<1> (&list)[Rank]
   for (const Axis<1>& axis : list) axes.add(axis);
   axes.simplify(0);
   const int count = narrow(axes.count());
-  if (axes.rank == 0 || (axes.rank == 1 && axes.axis[0].stride[0] == 1)) return MPI_Waitall(count, first, MPI_STATUSES_IGNORE);
+  const bool dense = axes.rank == 0 || (axes.rank == 1 && axes.axis[0].stride[0] == 1);
+  if (dense) return MPI_Waitall(count, first, MPI_STATUSES_IGNORE);
   int status = MPI_SUCCESS;
   for (int i = 0; i < count && status == MPI_SUCCESS; ++i) {
     int64_t offset[1] = {};

@@ -92,7 +92,8 @@ template <Reduction Op, class T, class S> struct RowReduction {
         continue;
       }
       const int64_t count = line.size > 0 ? lines.count() : 0;
-      *target = fold_in_parts<Op>(first, count, count * line.size * int64_t(sizeof(S)), [&](int64_t begin, int64_t end) {
+      const int64_t bytes = count * line.size * int64_t(sizeof(S));
+      *target = fold_in_parts<Op>(first, count, bytes, [&](int64_t begin, int64_t end) {
         const S* const head = line_at(source, begin);
         T total = reduce_line<Op, T, S>(T(*head), head + line.stride[1], line.size - 1, line.stride[1]);
         while (++begin < end) total = reduce_line<Op, T, S>(total, line_at(source, begin), line.size, line.stride[1]);
@@ -152,9 +153,13 @@ template <Reduction Op, class T, class S>
 void reduce_axes(T* target, const S* source, const T* start, const Axis<2>* axes, int rank) {
   detail::RowReduction<Op, T, S> reduction;
   detail::Axes<2> rows;
-  for (int d = 0; d < rank; ++d) (axes[d].stride[0] == 0 ? reduction.lines : rows).add({max(axes[d].size, 0), axes[d].stride[0], axes[d].stride[1]});
+  for (int d = 0; d < rank; ++d) {
+    const auto [to, from] = axes[d].stride;
+    (to == 0 ? reduction.lines : rows).add({max(axes[d].size, 0), to, from});
+  }
   if (rows.count() == 0) return;
-  const int threads = detail::threads_for(rows.count() * reduction.lines.count() * int64_t(sizeof(S)), detail::bytes_per_thread);
+  const int64_t bytes = rows.count() * reduction.lines.count() * int64_t(sizeof(S));
+  const int threads = detail::threads_for(bytes, detail::bytes_per_thread);
   rows.simplify(1);
   reduction.lines.simplify(1);
   reduction.start = start;

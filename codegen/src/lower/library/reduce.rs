@@ -176,7 +176,7 @@ impl Node<'_> {
                 let mut body = vec![Stmt::Declare(best, Some(Ex::Int(0))), Stmt::Declare(place, Some(Ex::Int(-1)))];
                 body.extend(inner.in_order(vec![Stmt::If(wins, taken, Vec::new())]));
                 if !back {
-                    // DaCe's answer when nothing is selected lies one step beyond the end that the search prefers least.
+                    // When nothing is selected, DaCe's answer lies one step beyond the search's far end.
                     let count = Window { extents: folding.reduced.clone(), ..out.clone() }.count();
                     body.push(Stmt::If(unset, vec![Stmt::Assign(place.into(), count)], Vec::new()));
                 }

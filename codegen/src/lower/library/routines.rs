@@ -116,7 +116,7 @@ pub(crate) fn lapack() -> Dependency {
     system_library("LAPACK", "dgetrf_", &["openblas", "mkl_rt", "flexiblas"])
 }
 
-/// Netlib's `libblas` and `liblapack` are not candidates: they may be the reference code, which is far slower than ours.
+/// Plain `libblas` and `liblapack` are left out: they may be the reference code, which is far slower than ours.
 fn system_library(name: &str, function: &str, libraries: &[&str]) -> Dependency {
     let candidate = |library: &&str| Candidate {
         header: None,

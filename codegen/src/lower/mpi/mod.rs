@@ -63,10 +63,12 @@ pub(super) fn lower(node: &mut Node<'_>) -> Result<()> {
     let class = node.library.class();
     let on_grid = node.text("grid")?.is_some() || node.optional_input("_grid").is_some();
     if on_grid || matches!(class, "BlockScatter" | "BlockGather" | "Redistribute" | "Dummy") {
-        refuse!("`{class}` works on a process grid, which is not supported"; help: "use `CommSplit` and the `_comm` connector");
+        refuse!("`{class}` works on a process grid, which is not supported";
+            help: "use `CommSplit` and the `_comm` connector");
     }
     if !node.on_host() || node.text("implementation")?.is_some_and(|name| name == "NCCL") {
-        refuse!("`{class}` on a GPU is not supported"; help: "copy its buffers to the host, and use the MPI implementation");
+        refuse!("`{class}` on a GPU is not supported";
+            help: "copy its buffers to the host, and use the MPI implementation");
     }
     require(node.scope.program(), node.site.context == Context::Parallel);
     let communicator = match (node.optional_input("_comm"), node.expression("fcomm")?) {
