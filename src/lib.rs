@@ -4,6 +4,26 @@
 //! is in [`ir`], code generation in [`codegen`], the built-in ways of measuring in [`providers`], and the reading of
 //! measurements in [`report`].
 //!
+//! ```
+//! use flowprobe::{Arguments, Array, Arrays, BuildOptions, Builder, Cache, Graph, Program, RunOptions};
+//!
+//! # fn main() -> flowprobe::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let folder = folder.path();
+//! let graph = Graph::load("fixtures/driver/lifetime_external/graph.sdfgz")?;
+//! let generated = graph.generate(&Default::default(), &mut flowprobe::providers::builtin())?;
+//!
+//! let builder = Builder::new(Cache::open(folder, 1 << 30)?, BuildOptions::default())?;
+//! let program = Program::build(&builder, &generated)?;
+//!
+//! // `N` follows from the shape of `a`, and `b` gets seeded values.
+//! let given = Arrays::from([("a".to_owned(), Array::new(&[3], &[1.0, 2.0, 3.0]))]);
+//! let outcome = program.run(Arguments::bind(&generated.signature, given, 0)?, &RunOptions::default())?;
+//! assert_eq!(outcome.outputs["b"].shape(), [3]);
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! Building and running a graph executes the code in its tasklets. Loading one and generating code do not.
 //! The deepest graphs that the reader accepts need a thread with [`STACK_BYTES`] of stack.
 

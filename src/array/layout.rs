@@ -25,18 +25,40 @@ impl Layout {
         self.shape.iter().zip(&self.strides).try_fold(1, reach)
     }
 
-    /// Copies the row-major `dense`, whose elements have `size` bytes, into `buffer`.
-    pub fn scatter(&self, size: usize, dense: &[u8], buffer: &mut [u8]) {
-        let mut rest = dense;
+    /// Whether a buffer of `bytes` holds just the elements, which have `size` bytes each, in row-major order.
+    fn is_dense(&self, size: usize, bytes: usize) -> bool {
+        self.run().0 == 0 && self.span().and_then(|span| span.checked_mul(size)) == Some(bytes)
+    }
+
+    /// The number of outer dimensions, within which elements are neighbours, and how many those are.
+    fn run(&self) -> (usize, usize) {
+        let (mut outer, mut length) = (self.shape.len(), 1_usize);
+        while outer > 0 && (self.strides[outer - 1] == length || self.shape[outer - 1] == 1) {
+            outer -= 1;
+            length = length.saturating_mul(self.shape[outer]);
+        }
+        (outer, length)
+    }
+
+    /// The zeroed `buffer` with the row-major `dense`, whose elements have `size` bytes, laid out in it.
+    pub fn scatter(&self, size: usize, dense: Vec<u8>, mut buffer: Vec<u8>) -> Vec<u8> {
+        if self.is_dense(size, buffer.len()) {
+            return dense;
+        }
+        let mut rest = dense.as_slice();
         self.for_each_run(|at, length| {
             let (run, tail) = rest.split_at(length * size);
             buffer[at * size..][..run.len()].copy_from_slice(run);
             rest = tail;
         });
+        buffer
     }
 
     /// The elements in `buffer`, which have `size` bytes each, in row-major order.
-    pub fn gather(&self, size: usize, buffer: &[u8]) -> Vec<u8> {
+    pub fn gather(&self, size: usize, buffer: Vec<u8>) -> Vec<u8> {
+        if self.is_dense(size, buffer.len()) {
+            return buffer;
+        }
         let mut dense = Vec::with_capacity(buffer.len());
         self.for_each_run(|at, length| dense.extend_from_slice(&buffer[at * size..][..length * size]));
         dense
@@ -47,11 +69,7 @@ impl Layout {
         if self.shape.contains(&0) {
             return;
         }
-        let (mut outer, mut length) = (self.shape.len(), 1);
-        while outer > 0 && (self.strides[outer - 1] == length || self.shape[outer - 1] == 1) {
-            outer -= 1;
-            length *= self.shape[outer];
-        }
+        let (outer, length) = self.run();
         let (mut index, mut at) = (vec![0; outer], 0);
         loop {
             visit(at, length);
@@ -71,9 +89,8 @@ mod tests {
 
     fn scattered(layout: &Layout) -> Vec<u8> {
         let dense: Vec<u8> = (1..=layout.shape.iter().product::<usize>() as u8).collect();
-        let mut buffer = vec![0; layout.span().unwrap()];
-        layout.scatter(1, &dense, &mut buffer);
-        assert_eq!(layout.gather(1, &buffer), dense);
+        let buffer = layout.scatter(1, dense.clone(), vec![0; layout.span().unwrap()]);
+        assert_eq!(layout.gather(1, buffer.clone()), dense);
         buffer
     }
 

@@ -92,7 +92,7 @@ fn read_array(mut member: impl Read) -> io::Result<Array> {
         }
     }
     if header.order() == Order::Fortran && size > 0 {
-        bytes = Layout::fortran(&shape).gather(element.size(), &bytes);
+        bytes = Layout::fortran(&shape).gather(element.size(), bytes);
     }
     Ok(Array { element, shape, bytes })
 }

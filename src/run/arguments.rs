@@ -86,7 +86,7 @@ impl Arguments {
         for Buffer { mut bytes, array, .. } in self.buffers {
             let Some((name, element, layout)) = array else { continue };
             results.read_exact(&mut bytes)?;
-            let dense = layout.gather(element.size(), &bytes);
+            let dense = layout.gather(element.size(), bytes);
             arrays.insert(name, Array::from_bytes(element, layout.shape, dense));
         }
         Ok(arrays)
@@ -210,8 +210,8 @@ impl Binder {
             Some((_, bytes)) => bytes,
             None => self.seeded(input, &layout.shape)?,
         };
-        let mut bytes = zeroed(name, length.and_then(|length| length.checked_mul(input.element.size())))?;
-        layout.scatter(input.element.size(), &dense, &mut bytes);
+        let buffer = zeroed(name, length.and_then(|length| length.checked_mul(input.element.size())))?;
+        let bytes = layout.scatter(input.element.size(), dense, buffer);
         let array = Some((name.clone(), input.element.clone(), layout));
         Ok(Buffer { bytes, on_device: data.storage.is_device(), links: Vec::new(), array })
     }

@@ -63,6 +63,7 @@ FILE* open_in(const char* folder, const char* name, const char* mode) {
   snprintf(path, sizeof path, "%s/%s", folder, name);
   FILE* file = fopen(path, mode);
   if (!file) perror(path), exit(1);
+  if (*mode == 'r') remove(path);  // so that an interrupted run leaves nothing large behind
   return file;
 }
 

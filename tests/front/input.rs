@@ -92,7 +92,11 @@ fn what_is_no_graph_is_named_by_every_command() {
 fn capped_check(sandbox: &Sandbox, graph: &Path, megabytes: usize) -> Command {
     let mut command = sandbox.command("sh");
     command
-        .args(["-c", &format!("ulimit -v {}; ulimit -t 20; exec \"$0\" check \"$1\"", megabytes << 10), BINARY])
+        .args([
+            "-c",
+            &format!("ulimit -v {}; ulimit -t 20; exec \"$0\" check -i timer \"$1\"", megabytes << 10),
+            BINARY,
+        ])
         .arg(graph);
     command
 }
@@ -101,6 +105,26 @@ fn with_python(code: &str) -> String {
     let mut graph = Native::new("").array("x", "float64", &["1"]).scalar("a", "float64").0;
     graph["nodes"][0]["nodes"][0]["attributes"]["code"] = json!({"string_data": code, "language": "Python"});
     graph.to_string()
+}
+
+fn with_index(index: &str) -> String {
+    let mut graph = Native::new("_x = 1;").symbols(&["N"]).array("x", "float64", &["8"]).0;
+    let ranges = &mut graph["nodes"][0]["edges"][0]["attributes"]["data"]["attributes"]["subset"]["ranges"];
+    *ranges = json!([{"start": index, "end": index, "step": "1"}]);
+    graph.to_string()
+}
+
+/// `form` within itself, at its `#`, so often that doubling the work at each level never ends.
+fn nested(form: &str) -> String {
+    (0..80).fold("N".to_owned(), |inner, _| form.replace('#', &inner))
+}
+
+#[test]
+fn nested_operators_take_no_exponential_time() {
+    let sandbox = Sandbox::new();
+    for form in ["Mod(#, N)", "Mod(N, #)", "(# % N)", "int_ceil(N, #)", "(# + 1)**2", "ceiling(N/#)", "Min(# + 1, N)"] {
+        capped_check(&sandbox, &sandbox.write("nested.sdfg", with_index(&nested(form))), 1000).succeeds();
+    }
 }
 
 #[test]
@@ -114,6 +138,8 @@ fn past_each_limit_the_refusal_is_quick_and_small() {
         (with_python(&format!("_x = {}_a", "-".repeat(100_000))).into_bytes(), "levels deep"),
         (with_python(&format!("_x = _a{}", " + _a".repeat(100_000))).into_bytes(), "levels deep"),
         (with_python(&"_x = _a\n".repeat(200_000)).into_bytes(), "past the limit"),
+        (with_python(&format!("_x = {}", nested("(0 < # < 3)"))).into_bytes(), "chained comparison"),
+        (with_index(&nested("(1 + N/#)")).into_bytes(), "denominator"),
     ];
     for (bytes, cause) in cases {
         capped_check(&sandbox, &sandbox.write("past.sdfg", bytes), 500).fails_saying(&[cause]);
@@ -134,7 +160,7 @@ fn just_within_the_limits_a_graph_compiles() {
     let (open, close) =
         (r#"{"type":"ControlFlowRegion","label":"r","id":0,"nodes":["#.repeat(480), r#"],"edges":[]}"#.repeat(480));
     let deep = sandbox.write("deep.sdfg", format!("{head}\"nodes\":[{open}{state}{close}],\"edges\":[]{tail}"));
-    capped_check(&sandbox, &deep, 1000).args(["-i", "timer"]).succeeds();
+    capped_check(&sandbox, &deep, 1000).succeeds();
 }
 
 const HOSTILE: &[&str] = &[

@@ -1,11 +1,14 @@
 //! Sizes, ranges and indices: 64-bit arithmetic in which `/` is exact until something rounds it.
 
-use flowprobe_ir::{BinaryOp, Call, Expr, Result, Type, UnaryOp};
+use flowprobe_ir::{BinaryOp, Call, Expr, Result, Type, UnaryOp, refuse};
 
 use super::Lowerer;
 use super::expression::Mode;
 use super::value::Value;
 use crate::tree::Ex;
+
+/// A sum of fractions repeats their denominators, so that the code for nested ones grows exponentially.
+const MAX_DENOMINATOR_PARTS: usize = 1000;
 
 /// A numerator and a denominator.
 struct Ratio(Ex, Ex);
@@ -90,6 +93,12 @@ impl Lowerer<'_> {
                 let (Some(left), Some(right)) = (self.ratio(&operands[0])?, self.ratio(&operands[1])?) else {
                     return Ok(None);
                 };
+                let mut parts = 0;
+                [&left.1, &right.1].into_iter().for_each(|denominator| denominator.walk(&mut |_| parts += 1));
+                if parts > MAX_DENOMINATOR_PARTS {
+                    refuse!("a fraction's denominator is past the limit of {MAX_DENOMINATOR_PARTS} operations";
+                        help: "assign parts of the expression to symbols");
+                }
                 Ok(binary(*op, left, right))
             }
             Expr::Call(call) if is_integer_function(&call.function) => self.integer_function(call),

@@ -101,7 +101,9 @@ fn binary(op: &str, left: Expr, right: Expr) -> Option<Expr> {
         "-" => minus(left, right),
         "*" => times(left, right),
         "/" => Expr::call("int_div", vec![left, right]),
-        "%" => minus(left.clone(), times(Expr::call("int_div", vec![left, right.clone()]), right)),
+        "%" if is_small(&left) && is_small(&right) => {
+            minus(left.clone(), times(Expr::call("int_div", vec![left, right.clone()]), right))
+        }
         "<<" => times(left, Expr::binary(BinaryOp::Pow, 2.into(), right)),
         _ => return None,
     })
@@ -116,7 +118,9 @@ fn call(function: &str, arguments: Vec<Expr>) -> Option<Expr> {
         ("ceil_div", [_, _]) => Expr::call("int_ceil", arguments),
         ("c_div", [a, b]) => binary("/", a.clone(), b.clone())?,
         ("c_mod", [a, b]) => binary("%", a.clone(), b.clone())?,
-        ("py_mod", [a, b]) => minus(a.clone(), times(Expr::call("int_floor", arguments.clone()), b.clone())),
+        ("py_mod", [a, b]) if is_small(a) && is_small(b) => {
+            minus(a.clone(), times(Expr::call("int_floor", arguments.clone()), b.clone()))
+        }
         ("pow", [a, b]) => Expr::binary(BinaryOp::Pow, a.clone(), b.clone()),
         _ => return None,
     })
@@ -155,9 +159,13 @@ pub(super) fn replace(expr: &Expr, values: Values) -> Option<Expr> {
         return None;
     }
     let result = normal(&expr.substitute(&|name| values(name).flatten()));
+    is_small(&result).then_some(result)
+}
+
+fn is_small(expr: &Expr) -> bool {
     let mut parts = 0;
-    result.walk(&mut |_| parts += 1);
-    (parts <= MAX_PARTS).then_some(result)
+    expr.walk(&mut |_| parts += 1);
+    parts <= MAX_PARTS
 }
 
 /// `expr` with `name` replaced by `value`.

@@ -63,6 +63,17 @@ fn too_deep() -> Diagnostic {
         .help("split it into several statements")
 }
 
+/// The middle of `a < b < c` is stored twice, so that chains within chains would grow exponentially.
+fn check_repeatable(middle: &Expr) -> Result<()> {
+    let mut parts = 0;
+    middle.walk(&mut |_| parts += 1);
+    if parts > MAX_EXPRESSION_DEPTH {
+        refuse!("the middle of a chained comparison is past the limit of {MAX_EXPRESSION_DEPTH} operations";
+            help: "assign it to a variable first");
+    }
+    Ok(())
+}
+
 /// The parser's tree is dropped recursively, so its depth is bounded before it is built.
 fn check_size(text: &str) -> Result<()> {
     if text.len() > MAX_CODE_BYTES {
@@ -206,6 +217,9 @@ fn expression(node: &py::Expr, depth: usize) -> Result<Expr> {
             let mut left = one(&chain.left)?;
             let mut links = Vec::new();
             for (op, right) in chain.ops.iter().zip(all(&chain.comparators)?) {
+                if !links.is_empty() {
+                    check_repeatable(&left)?;
+                }
                 links.push(Expr::binary(comparison(*op)?, std::mem::replace(&mut left, right.clone()), right));
             }
             join(BinaryOp::And, links, depth)?
