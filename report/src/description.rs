@@ -48,6 +48,8 @@ pub struct Site {
     pub in_team: bool,
     /// The site only hands work to a device, so the host's clock does not see that work.
     pub launch: bool,
+    /// It is one MPI call.
+    pub mpi: bool,
     /// How well the work counts of this site are known. Absent if they are not.
     pub work: Option<Accuracy>,
     /// It may do work that lies in none of the listed sites inside it.

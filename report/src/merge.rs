@@ -211,7 +211,7 @@ fn compute_ns(description: &Description, sums: &IndexMap<usize, Sum>) -> f64 {
     for (&site, sum) in sums {
         let Some(site_ns) = sum.this_rank_ns else { continue };
         let ran = |outer: usize| sums.get(&outer).is_some_and(|sum| sum.this_rank_ns.is_some());
-        match (description.ancestors(site).any(ran), sum.region.message_sizes.is_empty()) {
+        match (description.ancestors(site).any(ran), !description.sites[site].mpi) {
             (false, true) if !tree::is_set_up(description, site) => ns += site_ns,
             (true, false) => ns -= site_ns,
             _ => {}
@@ -224,7 +224,7 @@ fn slow_rank(report: &Report, host: String) -> Option<SlowRank> {
     let compute = report.compute.as_ref().filter(|compute| compute.has_straggler())?;
     let rank = compute.max.rank;
     let excess = |region: &Region| {
-        let spread = region.ranks.as_ref().filter(|spread| spread.max.rank == rank && region.message_sizes.is_empty());
+        let spread = region.ranks.as_ref().filter(|spread| spread.max.rank == rank && !report.site(region).mpi);
         spread.map_or(0.0, |spread| spread.excess_ns(report.processes.ranks))
     };
     // The cause is the innermost region that holds a good part of the largest delay.

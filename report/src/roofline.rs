@@ -83,7 +83,7 @@ impl Report {
     pub fn placement(&self, region: &Region) -> Option<Placement> {
         let machine = self.machine.as_ref()?;
         let kind = self.site(region).kind.as_str();
-        let on_host = region.clock == Clock::Host && !region.launch_only && region.message_sizes.is_empty();
+        let on_host = region.clock == Clock::Host && !region.launch_only && !self.site(region).mpi;
         let is_inner = self.site(region).in_team;
         if !matches!(kind, "map" | "node" | "copy") || !on_host || is_inner || region.accuracy == Accuracy::Rough {
             return None;

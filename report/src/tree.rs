@@ -115,7 +115,7 @@ fn settle_work(description: &Description, regions: &mut [Region]) {
             (Some(region), Some(_)) if region.sampled == 0 => unknown,
             _ => sum,
         };
-        if let Some(region) = region.filter(|region| work.counted && region.message_sizes.is_empty()) {
+        if let Some(region) = region.filter(|_| work.counted && !site.mpi) {
             // Only a copy, which counts once and touches both ends, can have more distinct bytes than bytes.
             let own = region.distinct_bytes.filter(|_| work.bytes == region.bytes.unwrap_or(0.0));
             region.distinct_bytes = own.map(|distinct| distinct.min(2.0 * work.bytes));

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finish, Sandbox, fixture};
+use crate::support::{Array, BINARY, Finish, Sandbox, fixture};
 
 fn run_stencil(sandbox: &Sandbox, folder: &str, flags: &[&str]) -> String {
     let common = ["-i", "timer", "-DM=200", "-DN=200", "-DT=4", "--report", folder];
@@ -118,4 +118,23 @@ for (cfg, state, node), names in report.durations.items():
 ";
     let said = sandbox.command("python").args(["-c", script]).arg(fixture("work/stencil.sdfgz")).succeeds().stdout;
     assert_eq!(said, "MapEntry 4\n");
+}
+
+#[test]
+#[ignore = "needs Open MPI and unshare"]
+fn a_rank_with_more_rows_is_named_although_its_neighbour_waits_as_long() {
+    let sandbox = Sandbox::new();
+    for (rank, rows) in [(0, 4), (1, 5000)] {
+        let symbols =
+            [("M", rows), ("N", 200), ("T", 5), ("above", 1 - rank), ("below", 1 - rank), ("down", 0), ("up", 1)];
+        sandbox
+            .write_npz(&format!("args.{rank}.npz"), symbols.map(|(name, value)| (name, Array::scalar::<i32>(value))));
+    }
+    let mut run = sandbox.mpirun(2);
+    run.args([BINARY, "run"]).arg(fixture("mpi/halo_exchange/graph.sdfgz")).env("CXXFLAGS", "-O0");
+    run.args(["--args", "args.{rank}.npz", "-i", "timer", "--timeline", "--report", "r"]).succeeds();
+    let table = sandbox.on("report", "r", &[]).succeeds().stdout;
+    assert!(table.contains("Slow rank: rank 1 "), "{table}");
+    let trace = sandbox.on("report", "r", &["--format", "trace"]).succeeds().stdout;
+    assert!(trace.contains("rank 0 on ") && trace.contains("rank 1 on "));
 }

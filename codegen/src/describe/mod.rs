@@ -54,6 +54,8 @@ struct Entry<'a> {
     in_team: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     launch: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    mpi: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     work: Option<&'static str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -148,6 +150,7 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Optio
         name: if has_label { &site.label } else { &site.name },
         parent,
         per_thread: site.per_thread,
+        mpi: site.mpi.is_some(),
         hidden_work: does_work && site.mpi.is_none(),
         launch: does_work && site.stream.is_some(),
         ..Entry::default()

@@ -36,7 +36,7 @@ pub(super) fn ranks(report: &Report, shown: &[usize]) -> String {
 
 pub(super) fn messages(report: &Report, shown: &[usize]) -> String {
     let mut grid = Grid::new("MPI, all ranks", &["calls", "bytes", "time", "waiting"]);
-    for region in regions(report, shown).filter(|region| !region.message_sizes.is_empty()) {
+    for region in regions(report, shown).filter(|region| report.site(region).mpi) {
         let row = |calls, bytes, ns, wait: Option<f64>| {
             vec![text::amount(calls), text::bytes(bytes), text::time(ns), wait.map(text::time).unwrap_or_default()]
         };

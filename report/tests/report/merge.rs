@@ -86,7 +86,7 @@ fn ranks(count: u32, slow: Option<u32>) -> Folder {
     let folder = Folder::new(json!([
         site("sdfg", "model", None),
         inner("map", "physics"),
-        inner("node", "Allreduce"),
+        with(inner("node", "Allreduce"), json!({"mpi": true})),
         inner("map", "output")
     ]));
     for rank in 0..count {
