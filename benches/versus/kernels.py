@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import dace
 import numpy as np
 from setting import Setting, graph_in, load_for_dace
 
@@ -72,6 +73,11 @@ def agree(ours: Library, theirs: Library, tolerance: float) -> bool:
 def ratio(setting: Setting, case: Path) -> float:
     about, inputs = json.loads((case / "case.json").read_text()), inputs_of(setting, case)
     sdfg = load_for_dace(graph_in(case), setting.work / "theirs" / case.name)
+    sizes = {name: int(value) for name, value in inputs.items() if value.ndim == 0 and value.dtype.kind == "i"}
+    for name in about["signature"]:
+        if name not in inputs:  # The caller allocates the results.
+            shape = [int(dace.symbolic.evaluate(size, sizes)) for size in sdfg.arrays[name].shape]
+            inputs[name] = np.zeros(shape, sdfg.arrays[name].dtype.as_numpy_dtype())
     file = f"lib{sdfg.name}.so"
     if not any(Path(sdfg.build_folder).rglob(file)):
         sdfg.compile(return_program_handle=False)
