@@ -38,6 +38,7 @@ mod run;
 pub use array::{Array, Arrays};
 pub use build::{Blas, BuildOptions, Builder, Cache, Event, Finding, Flags, Memo, Sources};
 pub use error::{Error, Result};
+pub use flowprobe_ir::{GraphBuilder, Type};
 pub use graph::{Graph, GraphFile};
 pub use machine::{read_machine, write_machine};
 pub use output::PendingFile;
