@@ -142,7 +142,7 @@ impl Wiring<'_> {
         step.last = step.sinks.values().next().copied().or(Some(last));
         let earlier = self.levels[depth].done.iter().filter(|earlier| earlier.conflicts_with(&step));
         let waits: Vec<NodeId> = earlier.filter_map(|earlier| earlier.last).collect();
-        for node in waits.into_iter().filter(|node| *node != first && !step.sources.contains(node)) {
+        for node in waits.into_iter().filter(|node| !step.sources.contains(node)) {
             self.order(node, first);
         }
         self.levels[depth].latest.extend(step.sinks.clone());
@@ -159,8 +159,15 @@ impl Wiring<'_> {
         if !ports.iter().any(|(_, port)| port.is_output) {
             self.levels.iter_mut().for_each(|level| level.current.opaque = true);
         }
-        let id = self.add(self.depth(), node);
-        self.connect(id, ports).map(|()| (id, id))
+        let depth = self.depth();
+        if !matches!(node.kind, NodeKind::Library(_)) {
+            let id = self.add(depth, node);
+            return self.connect(id, ports).map(|()| (id, id));
+        }
+        // DaCe counts a library node's edges, so it waits for earlier operations through its inputs.
+        let id = self.add(depth, node);
+        self.with_new_sources(|this| this.connect(id, ports))?;
+        Ok((self.levels[depth].current.sources.first().copied().unwrap_or(id), id))
     }
 
     fn connect(&mut self, node: NodeId, ports: &[(Memlet, Port)]) -> Result<()> {
@@ -177,20 +184,29 @@ impl Wiring<'_> {
         Ok(())
     }
 
+    /// Runs `read` so that it gets access nodes that no other operation shares.
+    fn with_new_sources<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let depth = self.depth();
+        let hidden = std::mem::take(&mut self.levels[depth].latest);
+        let result = read(self);
+        self.levels[depth].latest = hidden;
+        result
+    }
+
     /// A copy takes place as soon as its source is reached, so that source is an access node of its own.
     fn copy(&mut self, marked: Node, ports: &[(Memlet, Port)]) -> Result<(NodeId, NodeId)> {
         let [(from, _), (to, port)] = ports else { refuse!("a copy has one source and one destination") };
-        let (depth, added) = (self.depth(), self.levels[self.depth()].nodes.len());
+        let depth = self.depth();
         let [near_source, near_sink] = [from, to].map(|end| self.is_local(depth, &end.data));
         if !near_source && !near_sink {
             refuse!("neither end of the copy is local to the map"; help: "use `local`, or a tasklet");
         }
-        let hidden = std::mem::take(&mut self.levels[depth].latest);
-        let source = self.source(depth, &from.data)?;
-        self.levels[depth].latest = hidden;
+        let source = self.with_new_sources(|this| this.source(depth, &from.data))?;
         let (sink, connector) = self.sink(depth, to)?;
-        let (first, last) =
-            (if near_source { self.levels[depth].nodes[added] } else { sink }, if near_sink { sink } else { source.0 });
+        let (first, last) = (
+            self.levels[depth].current.sources.first().copied().unwrap_or(sink),
+            if near_sink { sink } else { source.0 },
+        );
         self.state.graph[last].meta.marks = marked.meta.marks;
         let memlet = match (near_sink, &port.connector) {
             (true, Some(_)) => from.clone(),
