@@ -1,11 +1,14 @@
 //! Tests that use flowprobe as its users do. They are one binary, so that it is linked only once.
 
 mod building;
+mod control_flow;
 mod fuzz;
 mod gpu_providers;
 mod hosts;
 mod input;
+mod language;
 mod library;
+mod made;
 mod marking;
 mod mpi;
 mod native;
@@ -14,3 +17,5 @@ mod reports;
 mod running;
 mod support;
 mod work;
+mod writer;
+mod wrong_code;
