@@ -145,6 +145,8 @@ fn failures_name_their_cause_and_leave_nothing() {
     build().env("CXXFLAGS", "-fno-such-flag").fails_saying(&["-fno-such-flag"]);
     build().args(["--manifest", "native.sdfg"]).fails_saying(&["native.sdfg is no manifest"]);
     build().args(["-i", "timmer"]).fails_saying(&["timmer", "timer"]);
+    let mut gpu = sandbox.on("build", fixture("gpu/map_5d/graph.sdfgz"), &["-o", "out"]);
+    gpu.env("NVCC", "no-such-nvcc").fails_saying(&["CUDA toolkit was not found", "--emulate"]);
     assert!(!sandbox.path("out").exists());
 }
 
@@ -188,6 +190,40 @@ fn clang_gives_the_same_results() {
         [("x", vector(&[1.0, 2.0])), ("y", vector(&[0.0, 0.0])), ("a", Array::scalar(2)), ("k", Array::scalar(1))];
     sandbox.run_command(axpy().save(&sandbox), inputs, &["-i", "timer"]).env("CXX", "clang++").succeeds();
     assert_eq!(sandbox.outputs()["y"], vector(&[3.0, 5.0]));
+}
+
+/// Builds a GPU graph with flowprobe and with its `build.sh`, and checks that both libraries have all that they call.
+fn build_for_gpu_both_ways(flags: &[&str]) {
+    let sandbox = Sandbox::new();
+    let graph = fixture("gpu/map_5d/graph.sdfgz");
+    let library =
+        sandbox.on("build", graph, flags).args(["-o", "my out"]).env("CXXFLAGS", "-DLIST=1,2").succeeds().stdout;
+    let library = library.trim_end();
+    let loads = || {
+        let said = sandbox.command("ldd").args(["-r", library]).succeeds();
+        assert!(!(said.stdout + &said.stderr).contains("undefined symbol"));
+    };
+    loads();
+    fs::remove_file(sandbox.path(library)).unwrap();
+    sandbox.command("sh").arg("my out/build.sh").succeeds();
+    loads();
+}
+
+#[test]
+fn an_emulated_graph_builds_both_ways() {
+    build_for_gpu_both_ways(&["--emulate"]);
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_cuda_graph_builds_both_ways() {
+    build_for_gpu_both_ways(&["--arch", "sm_90"]);
+}
+
+#[test]
+#[ignore = "needs hipcc"]
+fn a_hip_graph_builds_both_ways() {
+    build_for_gpu_both_ways(&["--gpu", "hip", "--arch", "gfx90a"]);
 }
 
 #[test]

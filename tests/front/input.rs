@@ -229,6 +229,16 @@ fn no_name_steers_a_file_out_of_the_folder_or_breaks_the_code() {
 }
 
 #[test]
+fn a_constant_may_have_the_name_of_a_c_function() {
+    let sandbox = Sandbox::new();
+    let mut graph =
+        Native::new("_x[0] = gamma[1];").array("x", "int32", &["2"]).with_code("global_code", "#include <math.h>");
+    let table = json!([{"type": "Array", "attributes": {"shape": ["2"]}}, {"type": "ndarray", "data": [4, 5], "dtype": "int32"}]);
+    graph.0["attributes"]["constants_prop"] = json!({"gamma": table});
+    assert_eq!(sandbox.run(graph.save(&sandbox), [("x", vector(&[0, 0]))], &[])["x"], vector(&[5, 0]));
+}
+
+#[test]
 fn only_build_and_run_start_other_programs() {
     let sandbox = Sandbox::new();
     let graph = axpy().with_code("global_code", "#error compiled").save(&sandbox);
