@@ -86,8 +86,7 @@ impl<'g> Lowerer<'g> {
     /// A copy runs at its source, as in DaCe, unless it enters a scope or its destination has to wait for more.
     fn runs_at_destination(at: At<'g>, edge: Flow<'g>) -> bool {
         let graph = &at.state.graph;
-        graph[edge.dst].as_access().is_some()
-            && (graph[edge.src].is_entry() || graph.incoming(edge.dst).iter().any(|other| other.memlet.is_none()))
+        graph[edge.dst].as_access().is_some() && (graph[edge.src].is_entry() || at.state.layout.waits(edge.dst))
     }
 
     fn access(&mut self, at: At<'g>, id: NodeId, out: &mut Vec<Stmt>) -> Result<()> {

@@ -17,6 +17,8 @@ pub struct Layout {
     outer: Vec<Option<EdgeId>>,
     /// Whether an edge is continued on the inner side.
     continued: Vec<bool>,
+    /// Whether an edge without a memlet leads to each node.
+    waits: Vec<bool>,
 }
 
 /// One end of a memlet's path.
@@ -37,6 +39,8 @@ impl Layout {
             return Err(Diagnostic::new("the scope has no exit node").within(state.graph[*entry].describe()));
         }
         layout.link_paths(state);
+        layout.waits = vec![false; state.graph.len()];
+        state.graph.edges().for_each(|edge| layout.waits[edge.dst.index()] |= edge.memlet.is_none());
         Ok(layout)
     }
 
@@ -105,6 +109,11 @@ impl Layout {
     /// The exit node of the scope that `entry` opens.
     pub fn exit_of(&self, entry: NodeId) -> Option<NodeId> {
         self.inside.get(&entry).and_then(|(exit, _)| *exit)
+    }
+
+    /// Whether `node` has to wait for something that sends it no data.
+    pub fn waits(&self, node: NodeId) -> bool {
+        self.waits[node.index()]
     }
 
     /// Whether this edge gives the real access, rather than a summary of the edges inside a scope.
