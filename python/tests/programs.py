@@ -98,6 +98,36 @@ def with_workspace() -> Any:
     return sdfg
 
 
+def rounding_on_an_edge() -> Any:
+    sdfg = dace.SDFG("rounding")
+    sdfg.add_scalar("x", dace.float64)
+    sdfg.add_array("y", [1], dace.float64)
+    first, second = sdfg.add_state(), sdfg.add_state()
+    sdfg.add_edge(first, second, dace.InterstateEdge(assignments={"up": "ceil(x)"}))
+    store = second.add_tasklet("store", {}, {"b"}, "b = up")
+    second.add_edge(store, "b", second.add_write("y"), None, dace.Memlet("y[0]"))
+    return sdfg
+
+
+def team_of_three() -> Any:
+    """Each thread counts itself, then they share two maps, of which the second reads what others wrote."""
+
+    @dace.program
+    def team(threads: dace.int64[4], first: dace.int64[100], second: dace.int64[100]) -> None:
+        for t in dace.map[0:1] @ dace.ScheduleType.CPU_Persistent:
+            threads[t] += 1
+            for i in dace.map[0:100] @ dace.ScheduleType.CPU_Multicore:
+                first[i] += i
+            for i in dace.map[0:100] @ dace.ScheduleType.CPU_Multicore:
+                second[i] += first[99 - i]
+
+    sdfg = team.to_sdfg()
+    for node, _ in sdfg.all_nodes_recursive():
+        if isinstance(node, dace.nodes.MapEntry) and node.map.schedule == dace.ScheduleType.CPU_Persistent:
+            node.map.omp_num_threads = 3
+    return sdfg
+
+
 def around(name: str, node: Any) -> Any:
     """A graph in which `node` makes `y[0]` from `x[0]`, through the connectors `a` and `b`."""
     sdfg = dace.SDFG(name)

@@ -56,6 +56,7 @@ impl Pass<'_> {
                 *stmt = self.copy(copy, place);
                 self.statement(stmt, Place { site: None, ..place });
             }
+            Stmt::Parallel(team) => self.list(&mut team.body, Place { site: None, in_parallel: true, outlined: true }),
             Stmt::Map(_) => {
                 if let Stmt::Map(map) = std::mem::replace(stmt, Stmt::Break) {
                     *stmt = self.map(*map, place);

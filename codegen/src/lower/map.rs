@@ -8,7 +8,7 @@ use super::{At, Lowerer};
 use crate::Context;
 use crate::tree::{Axis, Ex, Map, Spread, Stmt, Window};
 
-type Hidden = Vec<(Name, Option<Value>)>;
+pub(super) type Hidden = Vec<(Name, Option<Value>)>;
 
 /// Whether a map directly or indirectly in the scope of `entry` satisfies `test`, in nested graphs too.
 fn holds_map(at: At<'_>, entry: NodeId, test: &dyn Fn(&Schedule) -> bool) -> bool {
@@ -39,6 +39,11 @@ impl<'g> Lowerer<'g> {
         let outside = self.around.clone();
         let lowered = self.with_symbols(|this, hidden| {
             let mut out = this.dynamic_inputs(at, entry, hidden)?;
+            if map.schedule == Schedule::CpuPersistent {
+                out.push(this.team(at, entry, map, hidden)?);
+                return Ok(out);
+            }
+            let team = this.take_team(&map.schedule);
             let label = at.state.graph[entry].meta.label.clone();
             let mut lowered = Map {
                 unroll: map.unroll || map.schedule == Schedule::Unrolled,
@@ -60,7 +65,10 @@ impl<'g> Lowerer<'g> {
             }
             this.enter(at, entry, spread);
             lowered.body = this.scope_body(at, entry)?;
-            out.push(Stmt::Map(Box::new(lowered)));
+            match team {
+                Some(team) => out.extend(this.share(team, lowered)?),
+                None => out.push(Stmt::Map(Box::new(lowered))),
+            }
             Ok(out)
         });
         self.around = outside;
@@ -94,12 +102,6 @@ impl<'g> Lowerer<'g> {
             }
             (Schedule::GpuDevice, _) => Spread::GpuGrid,
             (Schedule::Default | Schedule::GpuDefault, _) if self.touches_device(at, entry) => Spread::GpuGrid,
-            (Schedule::CpuPersistent, _)
-                if holds_map(at, entry, &|inner| matches!(inner, Schedule::Multicore | Schedule::Default)) =>
-            {
-                refuse!("a CPU_Persistent map that shares inner maps between its threads is not supported";
-                    help: "remove it, and leave the inner maps CPU_Multicore")
-            }
             (_, Context::Parallel) => Spread::Sequential,
             (Schedule::Default | Schedule::GpuDefault, _) if self.around.spread.is_some() => Spread::Sequential,
             _ => Spread::Threads,

@@ -22,6 +22,7 @@ mod node;
 mod placement;
 mod python;
 mod state;
+mod team;
 mod value;
 
 use data::{Located, Root};
@@ -92,6 +93,8 @@ struct Surroundings {
     spread: Option<Spread>,
     /// Whether the code runs once for each thread block, outside its thread-block maps.
     per_block: bool,
+    /// The team of a `CPU_Persistent` map, where all of its threads run the code.
+    team: Option<VarId>,
     /// The memory that other threads may be updating.
     contended: FxHashSet<Root>,
 }

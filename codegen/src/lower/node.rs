@@ -34,6 +34,10 @@ impl<'g> Lowerer<'g> {
         library: &'g Library,
         site: &mut Site,
     ) -> Result<Vec<Stmt>> {
+        if self.around.team.is_some() {
+            refuse!("a library node would be run by every thread of a CPU_Persistent map";
+                help: "call `sdfg.expand_library_nodes()` in DaCe before saving the graph");
+        }
         let mut operands = |edges: Vec<Flow<'g>>, end| {
             let carrying = edges.into_iter().filter(|edge| edge.memlet.is_some());
             carrying

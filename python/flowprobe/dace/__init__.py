@@ -55,7 +55,8 @@ def _install() -> None:
 
 
 def _patch_dace(_dace: ModuleType) -> None:
-    from flowprobe.dace import _compile, _handles
+    from flowprobe.dace import _compile, _handles, _saving
 
     _compile.install()
     _handles.install()
+    _saving.install()

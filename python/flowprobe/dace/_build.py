@@ -16,7 +16,7 @@ from dace.config import Config
 
 from flowprobe import _binary, _runtime
 from flowprobe._errors import Error
-from flowprobe.dace import _environments, _files, _options
+from flowprobe.dace import _environments, _files, _options, _saving
 from flowprobe.dace._prepare import DACE_MAJOR
 
 
@@ -28,7 +28,7 @@ def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> 
         development = library.parent != folder
         output = folder / "src" / "cpu" if development else scratch / "output"
         graph = scratch / ("program.sdfgz" if DACE_MAJOR >= 2 else "program.sdfg")
-        sdfg.save(str(graph), hash=False, compress=DACE_MAJOR >= 2)
+        _saving.save(sdfg, graph)
         _files.install(graph, folder / graph.name)
         (scratch / "manifest.json").write_text(json.dumps(manifest))
         flags = ["--manifest", str(scratch / "manifest.json"), *_gpu_flags(options), *options.build_flags()]

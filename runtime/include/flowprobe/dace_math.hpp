@@ -13,6 +13,26 @@
 #include "half.hpp"
 #include "vector.hpp"
 
+// Without these, the limits of a narrow format would silently all be zero.
+#define FP_LIMITS(T, precision, infinities, least_normal, largest, step_at_one)                                  \
+  template <> struct std::numeric_limits<T> {                                                                    \
+    static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false;         \
+    static constexpr bool has_infinity = infinities, has_quiet_NaN = true;                                       \
+    static constexpr int radix = 2, digits = precision;                                                          \
+    FP_HD static T min() { return least_normal; }                                                                \
+    FP_HD static T max() { return largest; }                                                                     \
+    FP_HD static T lowest() { return -largest; }                                                                 \
+    FP_HD static T epsilon() { return step_at_one; }                                                             \
+    FP_HD static T denorm_min() { return least_normal * step_at_one; }                                           \
+    FP_HD static T infinity() { return infinities ? __builtin_huge_valf() : 0.0f; }                              \
+    FP_HD static T quiet_NaN() { return __builtin_nanf(""); }                                                    \
+  };
+FP_LIMITS(fp::float16, 11, true, 0x1p-14f, 65504.0f, 0x1p-10f)
+FP_LIMITS(fp::bfloat16, 8, true, 0x1p-126f, 0x1.fep127f, 0x1p-7f)
+FP_LIMITS(fp::float8_e5m2, 3, true, 0x1p-14f, 57344.0f, 0x1p-2f)
+FP_LIMITS(fp::float8_e4m3fn, 4, false, 0x1p-6f, 448.0f, 0x1p-3f)
+#undef FP_LIMITS
+
 #define FP_USE(name) using fp::name;
 
 namespace dace {
