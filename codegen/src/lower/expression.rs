@@ -35,6 +35,10 @@ impl<'g> Lowerer<'g> {
             Expr::None => Value::new(Ex::text("nullptr"), Type::Void.pointer()),
             Expr::Name(name) => self.name(name, mode)?,
             Expr::Unary(op, operand) => self.value(operand, mode)?.unary(*op)?,
+            // C++ would overflow an `int` on the way to a number such as `1 << 40`.
+            Expr::Binary(..) if let Some(exact) = literal(expr).filter(|exact| i32::try_from(*exact).is_err()) => {
+                Value::new(Ex::Int(exact), Type::Int64)
+            }
             Expr::Binary(op, operands) => self.binary(*op, &operands[0], &operands[1], mode)?,
             Expr::Select(parts) => {
                 Value::select(self.value(&parts[0], mode)?, self.value(&parts[1], mode)?, self.value(&parts[2], mode)?)
@@ -237,6 +241,19 @@ impl<'g> Lowerer<'g> {
             _ if field == "real" || field == "imag" => self.builtin(field, vec![value]),
             ty => refuse!("`{base}` is {ty}, which has no field `{field}`"),
         }
+    }
+}
+
+/// The value of sums, products, powers and shifts of 32-bit literals.
+fn literal(expr: &Expr) -> Option<i64> {
+    use BinaryOp::{Add, Mul, Pow, ShiftLeft, Sub};
+    match expr {
+        Expr::Int(value) => i32::try_from(*value).ok().map(i64::from),
+        Expr::Binary(op @ (Add | Sub | Mul | Pow | ShiftLeft), operands) => {
+            let (right, left) = (literal(&operands[1])?, literal(&operands[0])?);
+            Expr::binary(*op, left.into(), right.into()).evaluate(&|_| None)
+        }
+        _ => None,
     }
 }
 
