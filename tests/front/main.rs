@@ -2,8 +2,10 @@
 
 mod building;
 mod control_flow;
+mod differential;
 mod fuzz;
 mod gpu_providers;
+mod hazards;
 mod hosts;
 mod input;
 mod language;

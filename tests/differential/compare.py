@@ -1,0 +1,175 @@
+"""Compares flowprobe with NumPy on random DaCe programs.
+
+Each program is compiled as DaCe's front end builds it, simplified, and auto-optimised. DaCe's front end and its
+transformations have faults of their own, so a result that is not NumPy's is only blamed on the graph if DaCe's own
+code for that graph gives it too. The files of each other difference are kept in the working folder.
+"""
+
+import argparse
+import collections
+import copy
+import importlib.util
+import itertools
+import multiprocessing
+import shutil
+import subprocess
+import sys
+import time
+import types
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dace
+import numpy as np
+from dace.transformation.auto.auto_optimize import auto_optimize
+from random_programs import ARGUMENTS, LARGE, SMALL, Generator, Program
+
+Arrays = dict[str, np.ndarray[Any, Any]]
+
+AGREES = "agrees with NumPy"
+NOT_BUILT = "DaCe cannot build the graph"
+GRAPH_IS_WRONG = "the graph is wrong: DaCe's code gives the same"
+REFUSED = "FAILED to run"
+DIFFERS = "FAILED to agree"
+
+
+def inputs(sizes: dict[str, int], seed: int) -> Arrays:
+    generator = np.random.default_rng(seed)
+    return {
+        name: generator.integers(-500, 500, [sizes.get(size) or int(size) for size in shape]).astype(dtype)
+        for name, (dtype, shape) in ARGUMENTS.items()
+    }
+
+
+def load(path: Path) -> types.ModuleType:
+    spec = importlib.util.spec_from_file_location(path.parent.name, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def with_numpy(path: Path, sizes: dict[str, int], given: Arrays) -> Arrays:
+    """Runs the functions as plain Python, in which a map is a loop."""
+    module, arrays = load(path), copy.deepcopy(given)
+    plain = {name: value.f for name, value in vars(module).items() if hasattr(value, "to_sdfg")}
+    vars(module).update(plain | sizes)
+    module.main(**arrays)
+    return arrays
+
+
+def variants(path: Path) -> Iterator[tuple[str, Any]]:
+    sdfg = load(path).main.to_sdfg(simplify=False)
+    yield "plain", sdfg
+    sdfg.simplify()
+    yield "simplified", sdfg
+    yield "optimised", auto_optimize(sdfg, dace.DeviceType.CPU, find_fast_library_fn=lambda _: ["pure"])
+
+
+def saved_variants(path: Path) -> list[Path]:
+    """As many as DaCe manages."""
+    files = []
+    try:
+        for name, sdfg in variants(path):
+            sdfg.validate()
+            sdfg.save(path.with_name(f"{name}.sdfg"), hash=False)
+            files.append(path.with_name(f"{name}.sdfg"))
+    except Exception as error:
+        print(f"{path.parent.name}: {NOT_BUILT}: {type(error).__name__}: {str(error)[:100]!r}", flush=True)
+    return files
+
+
+def differing(actual: Arrays, expected: Arrays) -> list[str]:
+    def same(name: str) -> bool:
+        exact = expected[name].dtype.kind == "i"
+        return np.allclose(actual[name], expected[name], rtol=0 if exact else 1e-9, atol=0 if exact else 1e-6)
+
+    return [name for name in expected if not same(name)]
+
+
+def call_dace(graph: Path, arguments: Path, output: Path) -> None:
+    sdfg, given = dace.SDFG.from_file(str(graph)), dict(np.load(arguments))
+    sdfg.build_folder = str(graph.with_suffix(".build"))
+    values: dict[str, Any] = {name: value.copy() if value.ndim else int(value) for name, value in given.items()}
+    sdfg(**values)
+    np.savez(output, **values)
+
+
+def with_dace(graph: Path, arguments: Path) -> Arrays | None:
+    """In a process of its own, since wrong code may crash."""
+    output = graph.with_name("dace.npz")
+    process = multiprocessing.get_context("fork").Process(target=call_dace, args=(graph, arguments, output))
+    process.start()
+    process.join()
+    return dict(np.load(output)) if process.exitcode == 0 else None
+
+
+def judge(binary: str, graph: Path, arguments: Path, expected: Arrays) -> tuple[str, str]:
+    """A verdict, and its details."""
+    output = graph.with_name("flowprobe.npz")
+    command = [binary, "run", str(graph), "--args", str(arguments), "--output", str(output)]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode != 0:
+        return REFUSED, finished.stderr[:1000]
+    ours = dict(np.load(output))
+    wrong = differing(ours, expected)
+    if not wrong:
+        return AGREES, ""
+    theirs = with_dace(graph, arguments)
+    if theirs is None:
+        return DIFFERS, f"in {wrong}; DaCe's code does not run"
+    if not differing(theirs, ours):
+        return GRAPH_IS_WRONG, f"in {wrong}"
+    return DIFFERS, f"in {wrong}; DaCe's code differs from NumPy in {differing(theirs, expected)}"
+
+
+def check(binary: str, program: Program, folder: Path, seed: int) -> list[str]:
+    """A verdict for each variant."""
+    folder.mkdir(parents=True, exist_ok=True)
+    source = folder / "program.py"
+    source.write_text(program.source())
+    graphs = saved_variants(source)
+    verdicts = dict.fromkeys(graphs, AGREES)
+    for sizes in [program.fixed] if program.fixed else [SMALL, LARGE]:
+        given, arguments = inputs(sizes, seed), folder / f"arguments_{sizes['N']}.npz"
+        symbols: Arrays = {} if program.fixed else {name: np.array(size, np.int32) for name, size in sizes.items()}
+        np.savez(arguments, allow_pickle=False, **given, **symbols)
+        expected = with_numpy(source, sizes, given)
+        for graph in [graph for graph in graphs if verdicts[graph] == AGREES]:
+            verdicts[graph], details = judge(binary, graph, arguments, expected)
+            if details:
+                print(f"{graph} with N={sizes['N']}: {verdicts[graph]} {details}", flush=True)
+    if not {REFUSED, DIFFERS} & set(verdicts.values()):
+        shutil.rmtree(folder)
+    return [*verdicts.values(), *[NOT_BUILT] * (3 - len(graphs))]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("flowprobe", help="the binary")
+    parser.add_argument("folder", type=Path, help="where to work")
+    parser.add_argument("--seed", type=int, default=0, help="that of the first program")
+    parser.add_argument("--programs", type=int, default=4)
+    parser.add_argument("--statements", type=int, default=5, help="in each program")
+    parser.add_argument("--minutes", type=float, help="go on for this long instead")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    start, totals = time.monotonic(), collections.Counter[str]()
+    for seed in itertools.count(options.seed):
+        if (
+            time.monotonic() - start > 60 * options.minutes
+            if options.minutes
+            else seed == options.seed + options.programs
+        ):
+            break
+        program = Generator(seed).program(options.statements)
+        totals.update(check(options.flowprobe, program, options.folder / f"seed_{seed}", seed))
+    for verdict, count in totals.most_common():
+        print(f"{count:5} {verdict}")
+    return int(totals[REFUSED] + totals[DIFFERS] > 0 or 2 * totals[AGREES] < totals.total())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
