@@ -4,6 +4,7 @@ mod building;
 mod control_flow;
 mod differential;
 mod fuzz;
+mod gpu;
 mod gpu_providers;
 mod hazards;
 mod hosts;

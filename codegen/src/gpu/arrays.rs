@@ -1,14 +1,16 @@
 //! Finds room for the arrays that live inside a kernel: in shared memory, in scratch memory or on the device's heap.
 
 use flowprobe_ir::{Result, Storage, Type, refuse};
-use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::block::block_map;
 use super::bounds::Locals;
 use super::effects::{Effects, is_memory};
-use crate::tree::{Allocate, Ex, Home, Stmt, VarId, Vars, free_variables, walk, walk_mut};
+use crate::tree::{Allocate, Ex, Stmt, VarId, Vars, free_variables, walk, walk_mut};
 use crate::type_name;
+
+/// A thread's array of more bytes than this goes to scratch memory, since a device limits a thread's stack.
+const STACK_BYTES: u64 = 32 << 10;
 
 /// An array of `count` elements for each thread, or for each block, in one allocation that the host makes.
 pub(super) struct Scratch {
@@ -92,63 +94,137 @@ pub(super) fn share_results(body: &[Stmt], knows_threads: bool, vars: &mut Vars)
 
 /// Places the arrays of one kernel.
 pub(super) struct Placer<'a> {
-    pub vars: &'a mut Vars,
-    pub locals: &'a Locals,
+    vars: &'a mut Vars,
+    locals: &'a Locals,
     /// Whether the threads of a block work together. If not, what the graph calls shared belongs to one iteration.
-    pub cooperative: bool,
+    cooperative: bool,
+    /// The variables that the graph declares once for each block.
+    of_block: FxHashSet<VarId>,
+    arrays: Arrays,
+    /// What now stands for the scalars and the arrays of constant length that have moved.
+    moved: FxHashMap<VarId, Ex>,
+    /// The pointers and holders of the allocations that are no longer needed.
+    gone: FxHashSet<VarId>,
 }
 
 impl Placer<'_> {
-    pub fn place(mut self, body: &mut Vec<Stmt>) -> Result<Arrays> {
-        let mut arrays = Arrays {
+    pub fn place(body: &mut Vec<Stmt>, cooperative: bool, locals: &Locals, vars: &mut Vars) -> Result<Arrays> {
+        let (mut of_block, mut has_block_maps) = (FxHashSet::default(), false);
+        walk_block_level(body, &mut |stmt| {
+            has_block_maps |= block_map(stmt).is_some();
+            stmt.for_each_declared(&mut |var| _ = of_block.insert(var));
+        });
+        // A shared array that outlives the kernel's scope in the graph still begins anew in each block.
+        let mut fixed = free_variables(body, vars);
+        fixed
+            .retain(|var| cooperative && vars[*var].storage == Storage::GpuShared && vars[*var].ty.pointee().is_none());
+        of_block.extend(&fixed);
+        of_block.retain(|_| has_block_maps);
+        let mut allocations = Vec::new();
+        walk(body, &mut |stmt| match stmt {
+            Stmt::Declare(var, _) if vars[*var].ty.pointee().is_none() => _ = fixed.insert(*var),
+            Stmt::Allocate(allocate) => allocations.push((**allocate).clone()),
+            _ => {}
+        });
+
+        let arrays = Arrays {
             prologue: Vec::new(),
             shared_bytes: Ex::Int(0),
             scratch: Vec::new(),
             shared_by_threads: Vec::new(),
         };
-        let mut of_block = FxHashSet::default();
-        walk_block_level(body, &mut |stmt| stmt.for_each_declared(&mut |var| _ = of_block.insert(var)));
-        let has_block_maps = {
-            let mut found = false;
-            walk_block_level(body, &mut |stmt| found |= block_map(stmt).is_some());
-            found
+        let mut placer = Placer {
+            vars,
+            locals,
+            cooperative,
+            of_block,
+            arrays,
+            moved: FxHashMap::default(),
+            gone: FxHashSet::default(),
         };
-        let (mut fixed, mut allocations) = (IndexSet::new(), Vec::new());
-        walk(body, &mut |stmt| match stmt {
-            Stmt::Declare(var, _) if self.vars[*var].ty.pointee().is_none() => _ = fixed.insert(*var),
-            Stmt::Allocate(allocate) => allocations.push((**allocate).clone()),
-            _ => {}
-        });
-        // A shared array that outlives the kernel's scope in the graph still begins anew in each block.
-        let outer = free_variables(body, self.vars).into_iter();
-        fixed.extend(
-            outer.filter(|var| self.vars[*var].storage == Storage::GpuShared && self.vars[*var].ty.pointee().is_none()),
-        );
+        fixed.into_iter().for_each(|var| placer.place_fixed(var));
+        allocations.iter().try_for_each(|allocate| placer.place_allocated(allocate))?;
+        placer.rewrite(body);
+        Ok(placer.arrays)
+    }
 
-        let (mut moved, mut gone) = (FxHashMap::default(), FxHashSet::default());
-        for var in fixed {
-            if self.vars[var].storage == Storage::GpuShared && self.cooperative {
-                let place = self.share_fixed(var, &mut arrays);
-                arrays.shared_by_threads.extend(place.base().filter(|_| !of_block.contains(&var)));
-                moved.insert(var, place);
-            } else if self.locals.contains(var) {
-                self.vars[var].storage = Storage::Register;
-            }
+    /// Where a variable has to be, as others see it: in shared memory, in the block's scratch memory, or private.
+    fn storage(&self, var: VarId) -> Storage {
+        match self.vars[var].storage {
+            Storage::GpuShared if self.cooperative => Storage::GpuShared,
+            Storage::GpuGlobal if self.of_block.contains(&var) => Storage::GpuGlobal,
+            _ => Storage::Register,
         }
-        for allocate in allocations {
-            let per_block = has_block_maps && of_block.contains(&allocate.pointer);
-            if self.place_allocated(&allocate, per_block, &mut arrays)? {
-                gone.extend([allocate.pointer, allocate.holder]);
-            }
+    }
+
+    fn pointer_like(&mut self, var: VarId, suffix: &str, storage: Storage) -> VarId {
+        let pointer = self.vars.add(format!("{}{suffix}", self.vars[var].name), element_type(self.vars, var).pointer());
+        (self.vars[pointer].storage, self.vars[pointer].unique) = (storage, true);
+        pointer
+    }
+
+    /// Points `pointer`, which stands for `original`, at `count` elements of the memory that its storage calls for.
+    fn provide(&mut self, pointer: VarId, original: VarId, count: Ex) {
+        let (element, storage) = (element_type(self.vars, pointer), self.vars[pointer].storage.clone());
+        let start = if storage == Storage::GpuShared {
+            let offset = self.arrays.shared_bytes.clone();
+            self.arrays.shared_bytes = offset.clone() + array_bytes(&element, count);
+            self.arrays.shared_by_threads.extend((!self.of_block.contains(&original)).then_some(pointer));
+            Ex::call(format!("fp::gpu::shared_array<{}>", type_name(&element)), [offset])
+        } else {
+            let (count, per_block) = (count.at_least_zero(), storage == Storage::GpuGlobal);
+            let all = self.pointer_like(pointer, "_scratch", Storage::GpuGlobal);
+            self.arrays.scratch.push(Scratch { pointer: all, count: count.clone(), per_block });
+            let owner = Ex::call(if per_block { super::BLOCK_IN_GRID } else { "fp::gpu::thread_in_grid" }, []);
+            Ex::from(all).shifted(owner * count)
+        };
+        self.arrays.prologue.push(Stmt::Declare(pointer, Some(start)));
+    }
+
+    /// Places a scalar, or an array of constant length.
+    fn place_fixed(&mut self, var: VarId) {
+        let (storage, length) = (self.storage(var), self.vars[var].length);
+        let bytes = length.unwrap_or(1).saturating_mul(self.vars[var].ty.size().unwrap_or(1));
+        if storage == Storage::Register && bytes <= STACK_BYTES {
+            self.vars[var].storage = storage;
+            return;
         }
+        let pointer = self.pointer_like(var, "", storage);
+        self.provide(pointer, var, Ex::Int(i64::try_from(length.unwrap_or(1)).unwrap_or(i64::MAX)));
+        self.moved.insert(var, if length.is_some() { pointer.into() } else { Ex::from(pointer).at(Ex::Int(0)) });
+    }
+
+    fn place_allocated(&mut self, Allocate { name, pointer, holder, count, .. }: &Allocate) -> Result<()> {
+        if self.gone.contains(pointer) {
+            return Ok(());
+        }
+        if !self.locals.contains(*pointer) {
+            refuse!("`{name}` outlives the kernel, but its size is only known inside it"; help: "give it the lifetime `Scope`");
+        }
+        self.vars[*pointer].storage = self.storage(*pointer);
+        match self.locals.upper_bound(count) {
+            Some(count) => {
+                self.provide(*pointer, *pointer, count);
+                self.gone.extend([*pointer, *holder]);
+            }
+            None if self.vars[*pointer].storage == Storage::Register => {
+                self.vars[*holder].ty = Type::Opaque("fp::gpu::ThreadBuffer".into());
+            }
+            None => refuse!("no bound on the size of `{name}` is known before the kernel starts";
+                help: "give it a size that does not depend on data or on symbols that the kernel assigns"),
+        }
+        Ok(())
+    }
+
+    fn rewrite(&self, body: &mut Vec<Stmt>) {
         retain(body, &|stmt| match stmt {
-            Stmt::Declare(var, None) => !gone.contains(var) && !moved.contains_key(var),
-            Stmt::Declare(var, _) | Stmt::Release(var) => !gone.contains(var),
-            Stmt::Allocate(allocate) => !gone.contains(&allocate.pointer),
+            Stmt::Declare(var, None) => !self.gone.contains(var) && !self.moved.contains_key(var),
+            Stmt::Declare(var, _) | Stmt::Release(var) => !self.gone.contains(var),
+            Stmt::Allocate(allocate) => !self.gone.contains(&allocate.pointer),
             _ => true,
         });
         walk_mut(body, &mut |stmt| match stmt {
-            Stmt::Declare(var, Some(value)) if moved.contains_key(var) => {
+            Stmt::Declare(var, Some(value)) if self.moved.contains_key(var) => {
                 *stmt = Stmt::Assign((*var).into(), value.clone())
             }
             Stmt::Allocate(allocate) => {
@@ -156,64 +232,6 @@ impl Placer<'_> {
             }
             _ => {}
         });
-        substitute(body, &moved);
-        Ok(arrays)
-    }
-
-    fn pointer_like(&mut self, var: VarId, name: String, storage: Storage) -> VarId {
-        let pointer = self.vars.add(name, element_type(self.vars, var).pointer());
-        (self.vars[pointer].storage, self.vars[pointer].unique) = (storage, true);
-        pointer
-    }
-
-    fn share(&mut self, pointer: VarId, count: Ex, arrays: &mut Arrays) {
-        let element = element_type(self.vars, pointer);
-        let start = Ex::call(format!("fp::gpu::shared_array<{}>", type_name(&element)), [arrays.shared_bytes.clone()]);
-        arrays.prologue.push(Stmt::Declare(pointer, Some(start)));
-        arrays.shared_bytes = arrays.shared_bytes.clone() + array_bytes(&element, count);
-    }
-
-    /// Returns what now stands for a scalar or an array of constant length.
-    fn share_fixed(&mut self, var: VarId, arrays: &mut Arrays) -> Ex {
-        let pointer = self.pointer_like(var, self.vars[var].name.to_string(), Storage::GpuShared);
-        let length = self.vars[var].length;
-        self.share(pointer, Ex::Int(i64::try_from(length.unwrap_or(1)).unwrap_or(i64::MAX)), arrays);
-        if length.is_some() { pointer.into() } else { Ex::from(pointer).at(Ex::Int(0)) }
-    }
-
-    /// Returns false if the array stays an allocation, which its thread makes.
-    fn place_allocated(&mut self, allocate: &Allocate, of_block: bool, arrays: &mut Arrays) -> Result<bool> {
-        let Allocate { name, pointer, holder, .. } = allocate;
-        let storage = self.vars[*pointer].storage.clone();
-        let is_shared = storage == Storage::GpuShared && self.cooperative;
-        let per_block = of_block && storage == Storage::GpuGlobal;
-        if !self.locals.contains(*pointer) || self.vars[*pointer].home != Home::Local {
-            refuse!("`{name}` outlives the kernel, but its size is only known inside it"; help: "give it the lifetime `Scope`");
-        }
-        if !is_shared && !per_block {
-            self.vars[*pointer].storage = Storage::Register;
-        }
-        match self.locals.upper_bound(&allocate.count) {
-            Some(count) if is_shared => {
-                self.share(*pointer, count, arrays);
-                arrays.shared_by_threads.extend((!of_block).then_some(*pointer));
-            }
-            Some(count) => {
-                let count = count.at_least_zero();
-                let all = self.pointer_like(*pointer, format!("{name}_scratch"), Storage::GpuGlobal);
-                let owner = Ex::call(if per_block { "fp::gpu::block_in_grid" } else { "fp::gpu::thread_in_grid" }, []);
-                arrays.prologue.push(Stmt::Declare(*pointer, Some(Ex::from(all).shifted(owner * count.clone()))));
-                arrays.scratch.push(Scratch { pointer: all, count, per_block });
-            }
-            None if is_shared || per_block || allocate.keep => {
-                refuse!("no bound on the size of `{name}` is known before the kernel starts";
-                    help: "give it a size that does not depend on data or on symbols that the kernel assigns")
-            }
-            None => {
-                self.vars[*holder].ty = Type::Opaque("fp::gpu::ThreadBuffer".into());
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        substitute(body, &self.moved);
     }
 }

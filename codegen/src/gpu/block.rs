@@ -7,14 +7,28 @@ use flowprobe_ir::{Storage, Type, identifiers};
 use rustc_hash::FxHashSet;
 
 use super::effects::{Effects, is_memory};
+use super::{BLOCK_IN_GRID, THREAD_IN_BLOCK};
 use crate::host::element_copy;
-use crate::tree::{Axis, Ex, Foreign, Map, Spread, Stmt, VarId, Vars, walk};
+use crate::tree::{Axis, Ex, Map, Spread, Stmt, VarId, Vars, walk};
 
-/// Whether the user's C++ deals with threads itself.
-pub(super) fn knows_threads(foreign: &Foreign) -> bool {
+/// Whether the statement itself asks which thread or block runs it.
+pub(super) fn knows_threads(stmt: &Stmt) -> bool {
     const STEMS: [&str; 7] =
         ["threadIdx", "blockIdx", "blockDim", "__sync", "__shfl", "__ballot", "cooperative_groups"];
-    identifiers(&foreign.code).any(|word| STEMS.iter().any(|stem| word.starts_with(stem)))
+    match stmt {
+        Stmt::Foreign(foreign) => {
+            identifiers(&foreign.code).any(|word| STEMS.iter().any(|stem| word.starts_with(stem)))
+        }
+        _ => calls(stmt, THREAD_IN_BLOCK) || calls(stmt, BLOCK_IN_GRID),
+    }
+}
+
+fn calls(stmt: &Stmt, function: &str) -> bool {
+    let mut found = false;
+    stmt.for_each_expression(&mut |ex| {
+        ex.walk(&mut |part| found |= matches!(part, Ex::Call(name, _) if name == function))
+    });
+    found
 }
 
 pub(super) fn block_map(stmt: &Stmt) -> Option<&Map> {
@@ -41,7 +55,7 @@ fn put_barrier_before(ex: &mut Ex) {
 }
 
 fn thread() -> Ex {
-    Ex::call("fp::gpu::thread_in_block", [])
+    Ex::call(THREAD_IN_BLOCK, [])
 }
 
 /// Leaves each write to common memory outside thread-block maps to one thread, and shares out the copies.
@@ -50,6 +64,7 @@ pub(super) fn write_once(body: &mut [Stmt], vars: &mut Vars) {
         let effects = Effects::own(stmt, vars);
         let changed: Vec<VarId> = effects.all().filter(|var| effects.changes(*var)).collect();
         let is_once = !changed.is_empty() && changed.iter().all(|var| is_common(vars, *var));
+        let picks_threads = calls(stmt, THREAD_IN_BLOCK) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
         match stmt {
             Stmt::Copy(copy) if is_once => {
                 let var = vars.add("element", Type::Int64);
@@ -58,7 +73,7 @@ pub(super) fn write_once(body: &mut [Stmt], vars: &mut Vars) {
                 let (from, to) = (copy.source.nth(var.into()), copy.destination.nth(var.into()));
                 *stmt = Stmt::stride(axis, vec![element_copy(copy, to, from)]);
             }
-            Stmt::Foreign(foreign) if knows_threads(foreign) => {}
+            _ if picks_threads => {}
             Stmt::Assign(..) | Stmt::Update(_) | Stmt::Eval(_) | Stmt::Foreign(_) if is_once => {
                 *stmt = Stmt::If(Ex::binary("==", thread(), Ex::Int(0)), vec![stmt.clone()], Vec::new());
             }
@@ -83,12 +98,9 @@ impl Barriers<'_> {
 
     /// Whether the threads may go different ways inside the statement.
     fn diverges(&self, stmt: &Stmt) -> bool {
-        let mut diverges = block_map(stmt).is_some();
+        let mut diverges = block_map(stmt).is_some() || calls(stmt, THREAD_IN_BLOCK);
         if !matches!(stmt, Stmt::Site(..)) {
-            stmt.for_each_expression(&mut |ex| {
-                diverges |= ex.mentions(&|var| self.varying.contains(&var));
-                ex.walk(&mut |part| diverges |= *part == thread());
-            });
+            stmt.for_each_expression(&mut |ex| diverges |= ex.mentions(&|var| self.varying.contains(&var)));
         }
         diverges
     }
@@ -102,11 +114,11 @@ impl Barriers<'_> {
                 pending.extend(effects);
             }
             let is_whole = self.diverges(&stmt);
-            let effects = match is_whole {
-                true => self.effects(std::slice::from_ref(&stmt)),
-                false => Effects::own(&stmt, self.vars).filtered(self.watched),
-            };
-            if effects.conflicts(pending, self.vars) {
+            let whole = || self.effects(std::slice::from_ref(&stmt));
+            let effects = if is_whole { whole() } else { Effects::own(&stmt, self.vars).filtered(self.watched) };
+            // One barrier before a loop is better than one in each iteration.
+            let is_loop = matches!(stmt, Stmt::While(..) | Stmt::For(_) | Stmt::Map(_));
+            if effects.conflicts(pending, self.vars) || (is_loop && whole().conflicts(pending, self.vars)) {
                 body.push(Stmt::Eval(barrier()));
                 *pending = Effects::default();
             }
@@ -154,8 +166,9 @@ fn merged(mut effects: Effects, more: &Effects) -> Effects {
 }
 
 /// The variables in a thread-block map that may differ between threads, or none if even its jumps may.
-pub(super) fn varying_in(map: &Map) -> Option<FxHashSet<VarId>> {
+pub(super) fn varying_in(map: &Map, vars: &Vars) -> Option<FxHashSet<VarId>> {
     let mut varying: FxHashSet<VarId> = map.axes.iter().map(|axis| axis.var).collect();
+    varying.extend(Effects::of(&map.body, vars).writes);
     let mut jumps = false;
     walk(&map.body, &mut |stmt| {
         jumps |= matches!(stmt, Stmt::Goto(_) | Stmt::Break | Stmt::Continue);

@@ -116,6 +116,7 @@ impl Effects {
             Ex::Var(var) if is_memory(vars, *var) => self.note(*var, Use::Write),
             Ex::Var(_) | Ex::Index(_) | Ex::Field(..) => self.place(ex, Use::Read, vars),
             Ex::Unary("&", _) => self.address(ex, Use::Write, vars),
+            Ex::Unary("!", tested) if matches!(**tested, Ex::Var(var) if is_memory(vars, var)) => {}
             Ex::Cast(ty, pointer) if is_read_only(ty) => self.address(pointer, Use::Read, vars),
             _ => ex.operands().iter().for_each(|operand| self.value(operand, vars)),
         }

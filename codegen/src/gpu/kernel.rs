@@ -91,9 +91,9 @@ fn extent(counts: &[Ex]) -> Ex {
     Ex::braces(counts.iter().map(wide))
 }
 
-fn any_foreign_knows_threads(body: &[Stmt]) -> bool {
+fn any_knows_threads(body: &[Stmt]) -> bool {
     let mut found = false;
-    walk(body, &mut |stmt| found |= matches!(stmt, Stmt::Foreign(foreign) if knows_threads(foreign)));
+    walk(body, &mut |stmt| found |= knows_threads(stmt));
     found
 }
 
@@ -104,7 +104,7 @@ pub(super) fn launch(gpu: &mut Gpu, queue: &Queue, mut map: Map) -> Result<Stmt>
     let locals = Locals::of(&map.axes, &map.body);
     let mut block_maps = Vec::new();
     walk_block_level(&map.body, &mut |stmt| block_maps.extend(block_map(stmt)));
-    let (by_blocks, knows_threads) = (!block_maps.is_empty(), any_foreign_knows_threads(&map.body));
+    let (by_blocks, knows_threads) = (!block_maps.is_empty(), any_knows_threads(&map.body));
     let is_free = !by_blocks && !knows_threads && map.gpu_block_size.is_none();
     let nest = Nest::new(&map.axes, is_free.then(|| fastest_axis(&map.axes, &map.body)).flatten());
     let block = match &map.gpu_block_size {
@@ -118,7 +118,7 @@ pub(super) fn launch(gpu: &mut Gpu, queue: &Queue, mut map: Map) -> Result<Stmt>
         share_results(&map.body, knows_threads, vars);
     }
     let cooperative = by_blocks || knows_threads;
-    let mut arrays = Placer { vars, locals: &locals, cooperative }.place(&mut map.body)?;
+    let mut arrays = Placer::place(&mut map.body, cooperative, &locals, vars)?;
     if by_blocks {
         cooperate(&mut map.body, &block, &arrays, vars);
     }
@@ -128,12 +128,16 @@ pub(super) fn launch(gpu: &mut Gpu, queue: &Queue, mut map: Map) -> Result<Stmt>
     body.extend(loops);
     thread::finish(&mut body, vars);
 
-    let fold = folded.iter().map(|dimension| Ex::text(format!("fp::gpu::fold_{}", LETTERS[*dimension])));
+    // Code that asks for its block's number expects a block for each iteration.
+    let fold = folded
+        .iter()
+        .filter(|_| !knows_threads)
+        .map(|dimension| Ex::text(format!("fp::gpu::fold_{}", LETTERS[*dimension])));
     let arguments = [gpu.context.clone(), extent(&nest.counts())].into_iter().chain(block.argument());
     let arguments = arguments.chain(fold.reduce(|a, b| Ex::binary("|", a, b)));
     let shape = Ex::call(if by_blocks { "fp::gpu::per_block" } else { "fp::gpu::per_thread" }, arguments);
     let (mut host, shape) = allocate_scratch(gpu, queue, &arrays, shape);
-    let parameters = parameters::bind(gpu.program, &mut body, !cooperative, &mut host)?;
+    let parameters = parameters::bind(gpu, &mut body, !cooperative, &mut host)?;
     let head = queue.head(gpu).into();
     let (shared_bytes, most_threads) = (arrays.shared_bytes, block.most_threads());
     let launch = Launch { name: map.label, head, shape, shared_bytes, most_threads, parameters, body };
@@ -169,7 +173,7 @@ fn guard_inner_sharing(body: &mut [Stmt], block: &Block, is_shared: &dyn Fn(VarI
         let counts = Nest::new(&map.axes, None).counts();
         let counts = [0, 1, 2].map(|dimension| counts.get(dimension).map_or(Some(1), Ex::as_int));
         let fills_block = counts.iter().all(Option::is_some) && counts == block.known_sizes();
-        if let Some(varying) = varying_in(map).filter(|_| fills_block) {
+        if let Some(varying) = varying_in(map, vars).filter(|_| fills_block) {
             Barriers { vars, watched: is_shared, varying }.list(&mut map.body, &mut Effects::default());
         }
     }

@@ -3,8 +3,9 @@
 use flowprobe_ir::{Storage, Type};
 
 use super::arrays::element_type;
+use super::effects::is_memory;
 use super::{Gpu, Queue};
-use crate::tree::{Allocate, Ex, Home, Stmt, VarId, Vars};
+use crate::tree::{Allocate, Ex, Home, Stmt, VarId, Vars, walk};
 use crate::type_name;
 
 fn buffer(class: &str) -> Type {
@@ -37,6 +38,18 @@ pub(super) fn choose_holders(body: &[Stmt], repeated: bool, vars: &mut Vars) {
             }
         }
     }
+}
+
+/// Gives each reference that is set to device memory that storage.
+pub(super) fn follow_references(body: &[Stmt], vars: &mut Vars) {
+    walk(body, &mut |stmt| {
+        if let Stmt::Assign(Ex::Var(reference), target) | Stmt::Declare(reference, Some(target)) = stmt
+            && is_memory(vars, *reference)
+            && target.base().is_some_and(|base| vars[base].storage == Storage::GpuGlobal)
+        {
+            vars[*reference].storage = Storage::GpuGlobal;
+        }
+    });
 }
 
 fn call(holder: VarId, method: &str, pointer: VarId, arguments: impl IntoIterator<Item = Ex>, vars: &Vars) -> Ex {

@@ -14,12 +14,14 @@ mod nest;
 mod parameters;
 mod reduce;
 mod streams;
+mod summary;
 mod thread;
 mod transfer;
 
 pub(crate) use blas::device_blas;
 pub(crate) use effects::read_only;
-use flowprobe_ir::{Checked, Result, Sdfg, Type, identifiers};
+use flowprobe_ir::{Checked, Name, Result, Sdfg, Type, identifiers};
+use rustc_hash::FxHashSet;
 use streams::Scheduler;
 
 use crate::tree::{Binding, Ex, Foreign, Function, Home, Program, Spread, Stmt, VarId, walk, walk_mut};
@@ -28,11 +30,17 @@ use crate::{Options, SiteKind, Vendor, functions};
 /// A host call of a function with this prefix queues work. It gets the context, a stream and the element's name first.
 pub(crate) const QUEUED: &str = "fp::gpu::gemm";
 
+/// The runtime's functions for the number of the calling thread in its block, and of that block in the grid.
+pub(crate) const THREAD_IN_BLOCK: &str = "fp::gpu::thread_in_block";
+pub(crate) const BLOCK_IN_GRID: &str = "fp::gpu::block_in_grid";
+
 /// The program, and what its device work has needed so far.
 struct Gpu<'p> {
     program: &'p mut Program,
     /// The runtime's `fp::gpu::Context`.
     context: Ex,
+    /// The members of structures that are in device memory, as the names of the struct and of its field.
+    device_members: FxHashSet<(Name, Name)>,
     streams: usize,
     events: usize,
 }
@@ -62,14 +70,20 @@ fn is_kernel(stmt: &Stmt) -> bool {
 
 /// Lowers all device work, and gives the library its GPU context and exports.
 pub(crate) fn run(program: &mut Program, graph: &Checked, options: &Options) -> Result<()> {
-    let context = program.vars.add("gpu", Type::Opaque("fp::gpu::Context".into()));
+    let context = program.vars.add("device", Type::Opaque("fp::gpu::Context".into()));
     program.vars[context].home = Home::State;
     // First, so that it outlives the buffers.
     program.state_vars.insert(0, context);
     add_user_code(program, graph.sdfg());
     add_interface(program, options.vendor);
 
-    let mut gpu = Gpu { program, context: context.into(), streams: 1, events: 0 };
+    let mut gpu = Gpu {
+        program,
+        context: context.into(),
+        device_members: parameters::device_members(graph.sdfg()),
+        streams: 1,
+        events: 0,
+    };
     let functions: [fn(&mut Program) -> &mut Function; 3] =
         [|all| &mut all.init, |all| &mut all.call, |all| &mut all.exit];
     for function in functions {
@@ -97,6 +111,10 @@ fn open_and_close(gpu: &mut Gpu) {
     let published = Ex::from(gpu.program.state).at(Ex::Int(0)).field("gpu_context");
     let opening = [Stmt::Assign(published, gpu.context.clone().address()), Stmt::Eval(open)];
     inside_site(&mut gpu.program.init).splice(0..0, opening);
+    // Some callers go on after a failed init.
+    let refusal =
+        Stmt::Eval(Ex::call("fp::fail", [Ex::string("the graph was not initialised, or its GPU could not be set up")]));
+    gpu.program.call.body.insert(0, Stmt::If(Ex::unary("!", gpu.program.state.into()), vec![refusal], Vec::new()));
     inside_site(&mut gpu.program.exit)
         .insert(0, Stmt::Eval(gpu.context.clone().method("wait_for_device", [Ex::string("the graph's exit")])));
 }

@@ -1,9 +1,10 @@
 //! What a kernel is given by the host, and what it may not be given.
 
-use flowprobe_ir::{Result, Storage, Type, refuse};
+use flowprobe_ir::{Data, DataKind, Name, Result, Sdfg, Storage, Type, refuse};
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Gpu;
 use super::arrays::{element_type, substitute};
 use super::effects::{Effects, is_memory};
 use crate::tree::{Ex, Home, Parameter, Program, Stmt, VarId, Vars, free_variables, walk, walk_mut};
@@ -11,14 +12,14 @@ use crate::tree::{Ex, Home, Parameter, Program, Stmt, VarId, Vars, free_variable
 /// Makes `body` use only local variables and parameters, and returns the latter. `host` gets the declarations that
 /// this takes. `independent` says that no thread reads what another writes.
 pub(super) fn bind(
-    program: &mut Program,
+    gpu: &mut Gpu,
     body: &mut [Stmt],
     independent: bool,
     host: &mut Vec<Stmt>,
 ) -> Result<Vec<Parameter>> {
-    use_device_tables(program, body);
-    let vars = &mut program.vars;
-    load_members_on_host(body, vars, host);
+    use_device_tables(gpu.program, body);
+    let vars = &mut gpu.program.vars;
+    load_members_on_host(body, &gpu.device_members, vars, host);
     let effects = Effects::of(body, vars);
     let free = free_variables(body, vars);
     check_locals(body, vars)?;
@@ -115,16 +116,33 @@ fn host_member(ex: &Ex, vars: &Vars) -> Option<Type> {
     }
 }
 
+/// The members of the graph's structures that a kernel can reach, as the names of the struct and of its field.
+pub(super) fn device_members(root: &Sdfg) -> FxHashSet<(Name, Name)> {
+    fn collect(data: &Data, found: &mut FxHashSet<(Name, Name)>) {
+        let (DataKind::Structure(members), Type::Struct(layout)) = (&data.kind, &data.dtype) else { return };
+        for (name, member) in members.iter() {
+            if matches!(member.storage, Storage::GpuGlobal | Storage::Pinned) {
+                found.insert((layout.name.clone(), name.clone()));
+            }
+            collect(member, found);
+        }
+    }
+    let mut found = FxHashSet::default();
+    root.for_each_sdfg(&mut |sdfg| sdfg.data.values().for_each(|data| collect(data, &mut found)));
+    found
+}
+
 /// A structure lives on the host even if its arrays are on the device, so the host reads its members for the kernel.
-fn load_members_on_host(body: &mut [Stmt], vars: &mut Vars, host: &mut Vec<Stmt>) {
+fn load_members_on_host(body: &mut [Stmt], on_device: &FxHashSet<(Name, Name)>, vars: &mut Vars, host: &mut Vec<Stmt>) {
     let (free, mut loaded) = (free_variables(body, vars), IndexMap::new());
     let mut load = |ex: &Ex| {
-        let Ex::Field(_, name) = ex else { return None };
-        let is_host_structure = ex.base().is_some_and(|base| free.contains(&base) && is_memory(vars, base));
-        let ty = host_member(ex, vars).filter(|_| is_host_structure)?;
+        let Ex::Field(outer, name) = ex else { return None };
+        let base = ex.base().filter(|base| free.contains(base))?;
+        let (ty, Type::Struct(layout)) = (host_member(ex, vars)?, host_member(outer, vars)?) else { return None };
+        let is_reachable = on_device.contains(&(layout.name.clone(), name.clone()));
         let var = loaded.entry(ex.clone()).or_insert_with(|| {
-            let var = vars.add(name.clone(), ty);
-            if is_memory(vars, var) {
+            let var = vars.add(format!("{}_{name}", vars[base].name), ty);
+            if is_reachable {
                 vars[var].storage = Storage::GpuGlobal;
             }
             var

@@ -5,115 +5,19 @@
 
 use std::slice::from_ref;
 
-use flowprobe_ir::{Result, Within, identifiers, refuse};
+use flowprobe_ir::{Result, Within};
 
 use super::effects::{Effects, is_memory};
-use super::{Gpu, QUEUED, Queue, is_kernel, kernel, memory, thread, transfer};
+use super::summary::{CURRENT_STREAM, Role, Summary, check_host_access, is_on_device};
+use super::{Gpu, Queue, kernel, memory, thread, transfer};
 use crate::tree::{Binding, Ex, Stmt, VarId, Vars};
 use crate::{Site, SiteKind};
 
 /// More streams than this seldom overlap more work.
 const MOST_STREAMS: usize = 4;
 
-const CURRENT_STREAM: &str = "__dace_current_stream";
-
-/// What a statement, not counting those inside it, has to do with the device.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Host,
-    /// It is queued on a stream.
-    Queued,
-    /// The user's C++, which is told a stream to use.
-    OnStream,
-    /// Host code that is handed device memory, and may use it on any stream.
-    Outside,
-    /// It takes or returns device or pinned memory.
-    Memory,
-}
-
-fn role(stmt: &Stmt, vars: &Vars) -> Role {
-    match stmt {
-        _ if is_kernel(stmt) => Role::Queued,
-        Stmt::Copy(copy) if transfer::touches_device(copy) => Role::Queued,
-        Stmt::Eval(Ex::Call(name, _)) if name.starts_with(QUEUED) => Role::Queued,
-        Stmt::Foreign(code) if identifiers(&code.code).any(|word| word == CURRENT_STREAM) => Role::OnStream,
-        Stmt::Allocate(allocate) if memory::is_holder(vars, allocate.holder) => Role::Memory,
-        Stmt::Release(holder) if memory::is_holder(vars, *holder) => Role::Memory,
-        Stmt::Allocate(_) => Role::Host,
-        _ if Effects::own(stmt, vars).all().any(|var| is_on_device(vars, var)) => Role::Outside,
-        _ => Role::Host,
-    }
-}
-
-fn is_on_device(vars: &Vars, var: VarId) -> bool {
-    vars[var].storage.is_device() && is_memory(vars, var)
-}
-
-/// What a statement and all inside it do.
-#[derive(Default)]
-struct Summary {
-    /// By the host, as it runs the statement.
-    now: Effects,
-    /// By the device, some time later.
-    later: Effects,
-    uses_device: bool,
-    /// Whether it needs all earlier work to be ordered before stream 0.
-    needs_all: bool,
-    /// Whether it frees memory, which queued copies may still use.
-    frees: bool,
-}
-
-impl Summary {
-    fn of(body: &[Stmt], vars: &Vars) -> Summary {
-        let mut summary = Summary::default();
-        summary.add(body, vars);
-        summary
-    }
-
-    fn add(&mut self, body: &[Stmt], vars: &Vars) {
-        for stmt in body {
-            let role = role(stmt, vars);
-            self.uses_device |= role != Role::Host;
-            self.needs_all |= matches!(role, Role::Outside | Role::Memory);
-            self.frees |= matches!(stmt, Stmt::Release(_));
-            match role {
-                Role::Queued => {
-                    let effects = Effects::of(from_ref(stmt), vars);
-                    let is_copied = |var| matches!(stmt, Stmt::Copy(copy) if [&copy.source, &copy.destination].iter().any(|side| side.pointer.base() == Some(var)));
-                    let free = crate::tree::free_variables(from_ref(stmt), vars);
-                    let outer = effects.filtered(|var| free.contains(&var));
-                    self.now.extend(&outer.filtered(|var| !is_memory(vars, var) && !is_copied(var)));
-                    self.later.extend(&outer.filtered(|var| is_memory(vars, var) || is_copied(var)));
-                    // The kernel may write through a pointer of its own.
-                    self.later
-                        .writes
-                        .extend(free.iter().filter(|var| super::parameters::is_aliased(**var, from_ref(stmt), vars)));
-                }
-                Role::OnStream => {
-                    let effects = Effects::own(stmt, vars);
-                    self.now.extend(&effects.filtered(|var| !is_on_device(vars, var)));
-                    self.later.extend(
-                        &effects.filtered(|var| {
-                            vars[var].name != "__state" && (is_memory(vars, var) || effects.changes(var))
-                        }),
-                    );
-                    self.needs_all = true;
-                }
-                _ => {
-                    self.now.add_own(stmt, vars);
-                    let had_work = std::mem::take(&mut self.uses_device);
-                    stmt.for_each_list(&mut |inner| self.add(inner, vars));
-                    self.needs_all |= self.uses_device && is_state(stmt);
-                    self.uses_device |= had_work;
-                }
-            }
-        }
-    }
-}
-
-fn is_state(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Site(site, _) if site.kind == SiteKind::State)
-}
+/// After this much work in a state its streams are joined, which keeps the search for dependencies short.
+const LONGEST_BRANCHING: usize = 256;
 
 /// Work that has been given a stream.
 struct Placed {
@@ -176,6 +80,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     /// Lowers `body`. It returns when the device is done, unless its states are `nosync` and use no host memory.
     pub fn function(gpu: &'a mut Gpu<'p>, body: &mut Vec<Stmt>, arguments: &[VarId]) -> Result<()> {
         transfer::stage_host_updates(body, &mut gpu.program.vars);
+        memory::follow_references(body, &mut gpu.program.vars);
         memory::choose_holders(body, false, &mut gpu.program.vars);
         let vars = &gpu.program.vars;
         let Summary { now: by_host, .. } = Summary::of(body, vars);
@@ -252,15 +157,17 @@ impl<'a, 'p> Scheduler<'a, 'p> {
         for stmt in std::mem::take(body) {
             let summary = Summary::of(from_ref(&stmt), &self.gpu.program.vars);
             self.wait_for(|pending, vars| summary.frees || pending.conflicts(&summary.now, vars), &mut schedule.done);
+            let is_joint =
+                summary.needs_all || (summary.uses_device && schedule.branches.placed.len() == LONGEST_BRANCHING);
             let mut stream = 0;
-            if summary.needs_all {
+            if is_joint {
                 self.join(&mut schedule);
             } else if summary.uses_device {
                 stream = self.branch(&mut schedule, &summary.later);
             }
             self.statement(stmt, &summary, stream, &mut schedule.done)?;
             let position = schedule.done.len();
-            if summary.needs_all {
+            if is_joint {
                 schedule.branches = Branches { start: position, ..Branches::default() };
             } else if summary.uses_device {
                 schedule.branches.placed.push(Placed { stream, effects: summary.later, position });
@@ -316,12 +223,14 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     }
 
     fn statement(&mut self, mut stmt: Stmt, summary: &Summary, stream: usize, done: &mut Vec<Stmt>) -> Result<()> {
-        let role = role(&stmt, &self.gpu.program.vars);
+        let role = Role::of(&stmt, &self.gpu.program.vars);
+        if summary.uses_device {
+            check_host_access(&stmt, &self.gpu.program.vars)?;
+        }
         let queue = Queue { stream, element: self.element() };
         match role {
             Role::Queued => stmt = self.queued(stmt, &queue)?,
             Role::OnStream => {
-                check_host_access(&stmt, &self.gpu.program.vars)?;
                 let Stmt::Foreign(foreign) = &mut stmt else { unreachable!("only C++ has this role") };
                 let (ty, value) = (flowprobe_ir::Type::Opaque("fp::gpu::Stream".into()), self.gpu.stream(stream));
                 foreign.bindings.push(Binding {
@@ -333,7 +242,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
                 });
             }
             Role::Outside => {
-                check_host_access(&stmt, &self.gpu.program.vars)?;
+                self.compound(&mut stmt, summary, stream)?;
                 self.pending.clear();
                 done.extend([self.ask("wait", [stream]), stmt, self.ask("wait_for_device", [])]);
                 return Ok(());
@@ -426,14 +335,4 @@ fn describe(site: &Site) -> String {
         SiteKind::Copy | SiteKind::Alloc | SiteKind::Init => return format!("`{}`", site.name),
     };
     format!("{kind} `{}`", site.label)
-}
-
-fn check_host_access(stmt: &Stmt, vars: &Vars) -> Result<()> {
-    let touched = Effects::own(stmt, vars).touched;
-    if let Some(var) = touched.iter().find(|var| is_on_device(vars, **var)) {
-        let name = &vars[*var].name;
-        refuse!("the host uses an element of `{name}`, which is in GPU memory";
-            help: "copy it to the host first, or put the code in a map with the schedule `GPU_Device`");
-    }
-    Ok(())
 }

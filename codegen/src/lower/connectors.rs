@@ -159,7 +159,7 @@ impl<'g> Lowerer<'g> {
         self.support(&tasklet.support);
         let inputs = self.connectors(at, node, End::Source, outside)?;
         let outputs = self.connectors(at, node, End::Destination, outside)?;
-        match &tasklet.code {
+        let body = match &tasklet.code {
             Code::Python(statements) => {
                 let body = self.python(statements, inputs, outputs);
                 self.locals.clear();
@@ -169,7 +169,8 @@ impl<'g> Lowerer<'g> {
                 refuse!("the type of `{name}` is not known"; help: "give the connector a type, or put an access node after it")
             }
             Code::Cpp(code) => self.cpp(code, &tasklet.ignored_symbols, inputs, outputs),
-        }
+        };
+        self.only_at(&tasklet.location, body?)
     }
 
     fn connectors(&mut self, at: At<'g>, id: NodeId, end: End, outside: &mut Vec<Stmt>) -> Result<Connectors<'g>> {

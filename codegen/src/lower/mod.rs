@@ -15,6 +15,7 @@ mod foreign;
 mod index;
 mod interface;
 pub(crate) mod library;
+mod location;
 mod map;
 mod mpi;
 mod nested;

@@ -82,6 +82,16 @@ pub struct Tasklet {
     pub support: Support,
     /// Names in the code that are not the symbols that they look like.
     pub ignored_symbols: Vec<Name>,
+    /// In a kernel, only the threads, warps and blocks with these numbers run it.
+    pub location: Vec<(GpuUnit, super::Range)>,
+}
+
+/// What a tasklet's `location` can select.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GpuUnit {
+    Thread,
+    Warp,
+    Block,
 }
 
 spelled!(

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 pub use data::{Binding, Data, DataKind, Lifetime, Range, Storage, Subset};
 pub use dataflow::{
-    Access, Code, Consume, Edge, Flow, Library, Map, Memlet, Nested, Node, NodeKind, Schedule, State, Support, Tasklet,
-    root_name,
+    Access, Code, Consume, Edge, Flow, GpuUnit, Library, Map, Memlet, Nested, Node, NodeKind, Schedule, State, Support,
+    Tasklet, root_name,
 };
 pub use digraph::{BlockId, Digraph, EdgeId, Id, Link, NodeId};
 use indexmap::IndexMap;

@@ -99,7 +99,30 @@ impl Reader<'_> {
                 state_fields: fields.collect(),
             },
             ignored_symbols: names(attributes, "ignored_symbols")?,
+            location: self.location(attributes.get("location"))?,
         })
+    }
+
+    /// Each entry is a number, or a slice in Python's notation.
+    fn location(&mut self, json: &Json) -> Result<Vec<(crate::GpuUnit, crate::Range)>> {
+        use crate::{BinaryOp, GpuUnit, Range};
+        let mut location = Vec::new();
+        for (key, unit) in [("gpu_thread", GpuUnit::Thread), ("gpu_warp", GpuUnit::Warp), ("gpu_block", GpuUnit::Block)]
+        {
+            let parts = match json.get(key) {
+                Json::Text(text) => text.split(':').map(|part| self.expression(part.trim())).collect::<Result<_>>()?,
+                other => Vec::from_iter(other.optional(|number| self.symbolic(number))?),
+            };
+            let last = |stop: &Expr| Expr::binary(BinaryOp::Sub, stop.clone(), Expr::Int(1));
+            location.push(match &*parts {
+                [] => continue,
+                [only] => (unit, Range::index(only.clone())),
+                [start, stop] => (unit, Range::new(start.clone(), last(stop), Expr::Int(1))),
+                [start, stop, step] => (unit, Range::new(start.clone(), last(stop), step.clone())),
+                _ => return Err(super::json::malformed(key, "a number or a slice")),
+            });
+        }
+        Ok(location)
     }
 
     fn map(&mut self, attributes: &Json) -> Result<Map> {

@@ -62,7 +62,8 @@ enum Escape { trapped = 1, invalid_access };
 
 Grid* grid = nullptr;
 auto& fibers = *new std::vector<Fiber*>;
-struct sigaction previous_handler;
+constexpr int fault_signals[] = {SIGSEGV, SIGILL, SIGFPE};
+struct sigaction previous_handlers[NSIG];
 
 std::size_t in_order(std::size_t position) { return grid->reversed ? grid->threads.size() - 1 - position : position; }
 
@@ -208,17 +209,17 @@ void run_blocks(GuardedBytes& shared) {
   }
 }
 
-void on_fault(int, siginfo_t* info, void*) {
+void on_fault(int signal, siginfo_t* info, void*) {
   if (grid && pthread_equal(grid->host_thread, pthread_self())) {
     grid->bad_address = info->si_addr;
-    siglongjmp(grid->escape, invalid_access);
+    siglongjmp(grid->escape, signal == SIGSEGV ? invalid_access : trapped);
   }
-  if (is_device_address(info->si_addr)) {
+  if (signal == SIGSEGV && is_device_address(info->si_addr)) {
     constexpr char message[] = "flowprobe emulator: host code touched device memory\n";
     [[maybe_unused]] const auto written = write(STDERR_FILENO, message, sizeof message - 1);
   }
   // The access is tried again, and then fails as it would have without us.
-  sigaction(SIGSEGV, &previous_handler, nullptr);
+  sigaction(signal, &previous_handlers[signal], nullptr);
 }
 
 }  // namespace
@@ -229,7 +230,7 @@ void watch_for_faults() {
   struct sigaction handler = {};
   handler.sa_sigaction = on_fault;
   handler.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(SIGSEGV, &handler, &previous_handler);
+  for (const int signal : fault_signals) sigaction(signal, &handler, &previous_handlers[signal]);
 }
 
 void run_grid(const Launch& launch, const BoundKernel& kernel, const char* label) {
@@ -245,7 +246,7 @@ void run_grid(const Launch& launch, const BoundKernel& kernel, const char* label
   for (std::size_t thread = 0; thread < running.threads.size(); ++thread) running.indices.push_back(unflatten(thread, blockDim));
   grid = &running;
   if (const int escape = sigsetjmp(running.escape, 1)) {
-    const char* const what = escape == trapped                    ? "trapped"
+    const char* const what = escape == trapped                    ? "trapped, or divided an integer by zero"
                              : shared.is_near(grid->bad_address) ? "went outside its shared memory"
                                                                   : "went outside device memory";
     break_device(escape == trapped ? launch_failure : illegal_address, "%s: thread (%u, %u, %u) of block (%u, %u, %u) %s", label,

@@ -43,6 +43,11 @@ fn update(target: Ex, ty: &Type, value: Ex, combine: &Combine, atomic: bool) -> 
 
 impl Node<'_> {
     pub(super) fn reduce(&mut self) -> Result<()> {
+        // These are not other ways to do the same: they also combine the values of a block's threads.
+        if let Some(across_threads) = self.text("implementation")?.filter(|name| name.starts_with("CUDA (block")) {
+            refuse!("a reduction with the implementation `{across_threads}` is not supported";
+                help: "write it as a conflict resolution on the exit of the thread-block map");
+        }
         let (source, output) = (self.only_input()?, self.only_output()?);
         let (axes, ty) = (self.axes("axes", source.rank())?, output.window.dtype.clone());
         let is_reduced = |axis: usize| axes.as_ref().is_none_or(|axes| axes.contains(&axis));

@@ -123,12 +123,17 @@ class ThreadBuffer {
   ThreadBuffer(const ThreadBuffer&) = delete;
   ThreadBuffer& operator=(const ThreadBuffer&) = delete;
 
-  template <class T> __device__ T* allocate(int64_t count) {
+  template <class T> __device__ T* allocate(int64_t count) { return ensure<T>(count); }
+
+  // Room for `count` elements: those that were there keep their values, and new ones are zero.
+  template <class T> __device__ T* ensure(int64_t count) {
     const int64_t bytes = max(count, 1) * int64_t(sizeof(T));
     if (bytes > capacity_) {
+      char* const data = static_cast<char*>(::malloc(size_t(bytes)));
+      if (!data) vendor::trap();
+      for (int64_t i = 0; i < bytes; ++i) data[i] = i < capacity_ ? static_cast<char*>(data_)[i] : 0;
       release();
-      data_ = ::malloc(size_t(bytes));
-      if (!data_) vendor::trap();
+      data_ = data;
       capacity_ = bytes;
     }
     return static_cast<T*>(data_);
