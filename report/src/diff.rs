@@ -122,7 +122,7 @@ fn compare<'a>(old: &'a Region, new: &'a Region) -> Option<Change<'a>> {
 
     // A change in the code moves the fastest execution too; a busy machine seldom slows every one.
     let best = new.durations.min_ns()? as f64 / (old.durations.min_ns()? as f64).max(1.0) - 1.0;
-    let confirmed = best * change.signum() > (change.abs() / 3.0).min(UNKNOWN_NOISE).max(LEAST_NOISE / 2.0);
+    let confirmed = best * change.signum() > (change.abs() / 3.0).clamp(LEAST_NOISE / 2.0, UNKNOWN_NOISE);
     let matters = old.share.max(new.share) * (change.abs() / (1.0 + change.max(0.0))) >= LEAST_SHARE;
     let verdict = match change.abs() > noise && confirmed && matters {
         true if change > 0.0 => Verdict::Slower,

@@ -27,6 +27,7 @@ mod region;
 mod render;
 mod roofline;
 mod select;
+mod sum;
 mod timeline;
 mod tree;
 mod wire;

@@ -21,7 +21,8 @@ const MAX_NAMED_LANES: usize = 1 << 16;
 pub fn trace(report: &Report, filter: &Filter, out: impl Write) -> io::Result<Vec<String>> {
     let mut heads = vec![None; report.regions.len()];
     for index in filter.apply(report) {
-        heads[index] = Some(head(report, &report.regions[index]));
+        let region = &report.regions[index];
+        heads[index] = Some(Heads { spans: span_heads(report, region), rates: rate_heads(report, region) });
     }
     let mut writer = Writer { report, out, heads, separator: "", end_ns: 0 };
     // DaCe loads nothing without a hash, but is content with an empty one.
@@ -49,8 +50,31 @@ fn ids(report: &Report, region: &Region) -> Map<String, Value> {
     names.into_iter().zip(report.site(region).ids.iter().map(|&id| id.into())).collect()
 }
 
-/// What all events of a region share, as the inside of a JSON object: for a whole execution, and for a thread's part.
-fn head(report: &Report, region: &Region) -> [String; 2] {
+/// What all events of a region share, each as the inside of a JSON object.
+#[derive(Clone)]
+struct Heads {
+    /// For a whole execution, and for a thread's part of it.
+    spans: [String; 2],
+    /// For the counter events at the start and at the end of an execution.
+    rates: Option<[String; 2]>,
+}
+
+fn counter_head(name: &str, category: &str, args: &Value) -> String {
+    format!(r#""name":{},"cat":{},"ph":"C","tid":0,"args":{args}"#, json!(name), json!(category))
+}
+
+/// Counter tracks show the mean rates of whichever outermost map is running.
+fn rate_heads(report: &Report, region: &Region) -> Option<[String; 2]> {
+    let is_map = |region: &Region| report.site(region).kind == "map";
+    let mut outer = std::iter::successors(region.parent, |&parent| report.regions[parent].parent);
+    let gb_per_s = region.gb_per_s().filter(|_| is_map(region) && !outer.any(|at| is_map(&report.regions[at])))?;
+    Some([[gb_per_s, region.gflop_per_s().unwrap_or(0.0)], [0.0; 2]].map(|rates| {
+        let [bytes, flops] = rates.map(|rate| if rate < 1e15 { (rate.max(0.0) * 1e3).round() / 1e3 } else { 0.0 });
+        counter_head("mean rate", &region.provider, &json!({"GB/s": bytes, "GFLOP/s": flops}))
+    }))
+}
+
+fn span_heads(report: &Report, region: &Region) -> [String; 2] {
     let site = report.site(region);
     // DaCe credits an event to the element that its ids name. A copy or an allocation has only the ids of the state
     // around it, and a thread's part those of its map, so with ids they would be counted twice.
@@ -77,8 +101,8 @@ impl std::fmt::Display for Micros {
 struct Writer<'a, W> {
     report: &'a Report,
     out: W,
-    /// For each region that passes the filter, its [`head`].
-    heads: Vec<Option<[String; 2]>>,
+    /// For each region that passes the filter.
+    heads: Vec<Option<Heads>>,
     separator: &'static str,
     /// The end of the last event so far.
     end_ns: u128,
@@ -103,7 +127,7 @@ impl<W: Write> Writer<'_, W> {
     ) -> io::Result<()> {
         self.begin()?;
         self.end_ns = self.end_ns.max(end);
-        let head = self.heads[region].as_ref().map_or("", |heads| &heads[usize::from(is_part)]);
+        let head = self.heads[region].as_ref().map_or("", |heads| &heads.spans[usize::from(is_part)]);
         write!(
             self.out,
             "{{{head},\"pid\":{pid},\"tid\":{tid},\"ts\":{},\"dur\":{}}}",
@@ -112,10 +136,10 @@ impl<W: Write> Writer<'_, W> {
         )
     }
 
-    fn counter(&mut self, name: &str, category: &str, pid: usize, ns: u128, args: &Value) -> io::Result<()> {
+    /// One sample at the end of the trace.
+    fn last_sample(&mut self, name: &str, category: &str, args: &Value) -> io::Result<()> {
         self.begin()?;
-        let (name, category, ts) = (json!(name), json!(category), Micros(ns));
-        write!(self.out, r#"{{"name":{name},"cat":{category},"ph":"C","pid":{pid},"tid":0,"ts":{ts},"args":{args}}}"#)
+        write!(self.out, r#"{{{},"pid":0,"ts":{}}}"#, counter_head(name, category, args), Micros(self.end_ns))
     }
 
     fn timeline(
@@ -149,20 +173,11 @@ impl<W: Write> Writer<'_, W> {
         Ok(())
     }
 
-    /// Counter tracks that show the mean rates of whichever outermost map is running.
-    fn rates(&mut self, index: usize, pid: usize, [start, end]: [u128; 2]) -> io::Result<()> {
-        let report = self.report;
-        let region = &report.regions[index];
-        let is_map = |index: usize| report.site(&report.regions[index]).kind == "map";
-        let mut outer = std::iter::successors(region.parent, |&parent| report.regions[parent].parent);
-        if let Some(gb_per_s) = region.gb_per_s().filter(|_| is_map(index) && !outer.any(is_map)) {
-            let rates = [gb_per_s, region.gflop_per_s().unwrap_or(0.0)];
-            for (ns, rates) in [(start, rates), (end, [0.0; 2])] {
-                let [bytes, flops] = rates.map(|rate| if rate.is_finite() { (rate * 1e3).round() / 1e3 } else { 0.0 });
-                self.counter("mean rate", &region.provider, pid, ns, &json!({"GB/s": bytes, "GFLOP/s": flops}))?;
-            }
-        }
-        Ok(())
+    fn rates(&mut self, region: usize, pid: usize, times: [u128; 2]) -> io::Result<()> {
+        let heads = self.heads[region].iter().flat_map(|heads| heads.rates.iter().flatten());
+        heads
+            .zip(times)
+            .try_for_each(|(head, ns)| write!(self.out, ",\n{{{head},\"pid\":{pid},\"ts\":{}}}", Micros(ns)))
     }
 
     /// Lays the totals out like a flame graph, a track for each provider.
@@ -199,13 +214,13 @@ impl<W: Write> Writer<'_, W> {
                 sums.filter(|sum| sum.1.is_finite()).map(|(name, sum)| (name, json!(sum))).collect();
             if !args.is_empty() && self.heads[index].is_some() {
                 args.extend(ids(report, region));
-                self.counter(&report.site(region).name, &region.provider, 0, self.end_ns, &Value::Object(args))?;
+                self.last_sample(&report.site(region).name, &region.provider, &Value::Object(args))?;
             }
         }
         for module in &report.modules {
             for space in &module.memory.spaces {
                 let name = format!("{} peak bytes", module.description.graph);
-                self.counter(&name, "memory", 0, self.end_ns, &json!({&space.space: space.peak_bytes}))?;
+                self.last_sample(&name, "memory", &json!({&space.space: space.peak_bytes}))?;
             }
         }
         Ok(())
