@@ -69,11 +69,7 @@ fn follow<'v, 't>(root: &'v Value<'t>, path: &[Step]) -> Option<&'v Value<'t>> {
     let (mut element, mut steps) = (root, path.iter());
     while let Some(step) = steps.next() {
         element = match *step {
-            Step::Child(id) => {
-                let has_id = |child: &&Value<'_>| child.get("id").is_none_or(|own| own.token().parse() == Ok(id));
-                let children = element.get("nodes")?.items();
-                children.get(id as usize).filter(has_id).or_else(|| children.iter().find(has_id))?
-            }
+            Step::Child(id) => child(element.get("nodes")?.items(), id)?,
             Step::Graph => element.get("attributes")?.get("sdfg").filter(|graph| graph.is_object())?,
             Step::Branch(index) => {
                 let branch = element.get("branches")?.items().get(index)?.items().get(1)?;
@@ -86,6 +82,16 @@ fn follow<'v, 't>(root: &'v Value<'t>, path: &[Step]) -> Option<&'v Value<'t>> {
         };
     }
     Some(element)
+}
+
+/// The child that the reader calls `id`. It sorts them by their ids, with those that have none first.
+fn child<'v, 't>(children: &'v [Value<'t>], id: u32) -> Option<&'v Value<'t>> {
+    let own_id = |child: &&Value<'_>| child.get("id")?.token().parse::<u32>().ok();
+    children.get(id as usize).filter(|child| own_id(child) == Some(id)).or_else(|| {
+        let mut sorted: Vec<_> = children.iter().collect();
+        sorted.sort_by_key(own_id);
+        sorted.get(id as usize).copied()
+    })
 }
 
 type Edit = (Range<usize>, String);
@@ -164,6 +170,11 @@ mod tests {
         let text = r#"{"nodes": [{"id": 1, "branches": [[null, {"label": "}\"\\"}]]}, {"id": 0, "attributes": {}}]}"#;
         let timer = [("Timer", true)];
         assert_eq!(patch(text, &[Step::Child(0)], &timer), text.replace("{}", r#"{"instrument": "Timer"}"#));
+        let unnumbered = text.replace(r#""id": 0"#, r#""id": null"#);
+        assert_eq!(
+            patch(&unnumbered, &[Step::Child(0)], &timer),
+            unnumbered.replace("{}", r#"{"instrument": "Timer"}"#)
+        );
         let expected = text.replace(r#""label""#, r#""attributes": {"instrument": "Timer"}, "label""#);
         assert_eq!(patch(text, &[Step::Child(1), Step::Branch(0)], &timer), expected);
     }
