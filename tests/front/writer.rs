@@ -60,7 +60,7 @@ fn sampler() -> GraphBuilder {
 }
 
 fn work(state: &mut ir::builder::ScopeBuilder) {
-    state.matmul("multiply", "a", "a", "product").property("implementation", "pure").instrument("Timer");
+    state.matmul("multiply", "a", "a", "product").instrument("Timer");
     let squares = state.map("squares", "i=0:N, j=0:N:2", |each| {
         each.local("square");
         each.tasklet("square", "y = x * x").input("x", "product[i, j]").output("y", "square").instrument("tx");
