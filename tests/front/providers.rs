@@ -390,3 +390,15 @@ fn mpi_calls_are_timed_and_marked_on_each_rank() {
     assert_eq!([&broadcast["ranks"], &broadcast["count"], &broadcast["bytes"]], [1, 1, 88], "{broadcast}");
     assert!((1..broadcast["total_ns"].as_u64().unwrap()).contains(&broadcast["wait_ns"].as_u64().unwrap()));
 }
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn a_rank_that_aborts_leaves_its_report() {
+    let sandbox = Sandbox::new();
+    let mut job = sandbox.mpirun(1);
+    job.args([crate::support::BINARY, "run", "--report", "r", "-i", "timer:map", "-DN=4", "-Dcode=7"])
+        .arg(graph("aborts"));
+    assert_ne!(job.env("FLOWPROBE_FLUSH_SECONDS", "0").finish().code, Some(0));
+    let summary = summary(&sandbox, "r");
+    assert_eq!([&region(&summary, "timer", "add_map")["count"], &summary["processes"]["incomplete"]], [1, 1]);
+}

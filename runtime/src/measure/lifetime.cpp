@@ -133,10 +133,20 @@ static void stop_instruments() {
 /// Called after an outside library has started, so that it is stopped before its statics are destroyed.
 void stop_at_exit() { atexit(stop_instruments); }
 
+/// A list of providers may name an outside one, so a slip can only be told from that at the end.
+static void warn_if_switch_matched_nothing() {
+  Lock lock(registry_mutex);
+  for (const Instrument* instrument : registry().instruments) {
+    if (settings().lists(instrument->provider)) return;
+  }
+  warn("FLOWPROBE", "nothing was measured: FLOWPROBE=" + variable("FLOWPROBE") + " is neither on, off nor a provider that is compiled in");
+}
+
 /// Runs after the host's exit handlers and after the destructors of the libraries that link this one.
 __attribute__((destructor)) static void flush_at_exit() {
   if (!peek(is_watching)) return;
   put(is_exiting, true);
+  warn_if_switch_matched_nothing();
   flush_all(true);
 }
 

@@ -79,10 +79,10 @@ Settings::Settings() {
   if (!selection.empty()) rank_is_selected = selects(selection, rank < 0 ? 0 : rank);
 }
 
-bool Settings::allows(const string& provider) const {
+bool Settings::lists(const string& provider) const {
   bool listed = providers.empty();
   for (const string& name : providers) listed |= strcasecmp(name.c_str(), provider.c_str()) == 0;
-  return listed && rank_is_selected;
+  return listed;
 }
 
 Sampling Settings::sampling(const string& provider, bool by_default) const {

@@ -24,7 +24,8 @@ struct Sampling {
 /// The environment, read once.
 struct Settings {
   Settings();
-  bool allows(const string& provider) const;
+  bool lists(const string& provider) const;
+  bool allows(const string& provider) const { return rank_is_selected && lists(provider); }
   Sampling sampling(const string& provider, bool by_default) const;
 
   bool starts_on = true, timeline, separates_waiting, rank_is_selected = true;

@@ -78,11 +78,25 @@ fn sampling_by_probability_follows_its_seed() {
 
 #[test]
 fn switched_off_leaves_nothing() {
-    for (name, value) in [("FLOWPROBE", "off"), ("FLOWPROBE", "papi,energy"), ("FLOWPROBE_RANKS", "0-2,4-100:2")] {
+    for (name, value) in [("FLOWPROBE", "off"), ("FLOWPROBE_RANKS", "0-2,4-100:2")] {
         let scene = Scene::new().with("PMI_RANK", "5").with(name, value);
         assert!(scene.run(&["many", "3"]).warnings.is_empty());
         assert!(scene.files(".").is_empty(), "{name}={value}");
     }
+}
+
+#[test]
+fn a_list_of_providers_switches_on_only_those() {
+    let scene = Scene::new().with("FLOWPROBE", "papi,Timer");
+    assert!(scene.run(&["many", "3"]).warnings.is_empty());
+    assert_eq!(scene.report().sum(INNER, "count"), 3);
+
+    let scene = Scene::new().with("FLOWPROBE", "timr");
+    let warnings = scene.run(&["many", "3"]).warnings;
+    assert!(
+        warnings.len() == 1 && warnings[0].contains("FLOWPROBE=timr") && scene.files(".").is_empty(),
+        "{warnings:?}"
+    );
 }
 
 #[test]
