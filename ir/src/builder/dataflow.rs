@@ -69,7 +69,12 @@ pub(super) struct Port {
 }
 
 fn tasklet(code: Code) -> NodeKind {
-    NodeKind::Tasklet(Box::new(Tasklet { code, support: Support::default(), ignored_symbols: Vec::new() }))
+    NodeKind::Tasklet(Box::new(Tasklet {
+        code,
+        support: Support::default(),
+        ignored_symbols: Vec::new(),
+        location: Vec::new(),
+    }))
 }
 
 pub(super) fn access(data: &str) -> NodeKind {
