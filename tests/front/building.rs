@@ -238,6 +238,13 @@ fn doctor_says_what_is_there_and_how_to_get_the_rest() {
 }
 
 #[test]
+fn the_repository_has_the_one_binary_that_cargo_install_can_pick() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let json = cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]).succeeds().stdout;
+    assert_eq!(json.matches(r#""kind":["bin"]"#).count(), 1);
+}
+
+#[test]
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
     sandbox.write("complete.sh", sandbox.flowprobe(["completions", "bash"]).succeeds().stdout);

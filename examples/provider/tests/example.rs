@@ -14,8 +14,8 @@ fn the_outside_provider_measures_states_and_maps() {
     let (fixtures, scratch) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/measure"), Path::new(env!("CARGO_TARGET_TMPDIR")));
     let folder = scratch.join("example-provider");
-    let mut example = Command::new(env!("CARGO_BIN_EXE_flowprobe-example-provider"));
-    stdout_of(example.arg(fixtures.join("sites.sdfgz")).arg(&folder).env("FLOWPROBE_CACHE", scratch.join("cache")));
+    let cache = flowprobe::Cache::open(&scratch.join("cache"), 2 << 30).unwrap();
+    flowprobe_example_provider::build(&fixtures.join("sites.sdfgz"), &folder, cache).unwrap();
     let mut compiler = Command::new(std::env::var("CXX").unwrap_or_else(|_| "c++".into()));
     compiler.arg("-xc").arg(fixtures.join("caller.c")).args([
         "-I.",
