@@ -128,6 +128,17 @@ def team_of_three() -> Any:
     return sdfg
 
 
+def lanes_into_one_number() -> Any:
+    sdfg, quad = dace.SDFG("lanes"), dace.vector(dace.float64, 4)
+    sdfg.add_array("x", [1], quad)
+    sdfg.add_array("y", [4], dace.float64)
+    state = sdfg.add_state()
+    tasklet = state.add_tasklet("lanes", {"a": quad}, {"b": quad}, "b = a + a")
+    state.add_edge(state.add_read("x"), None, tasklet, "a", dace.Memlet("x[0]"))
+    state.add_edge(tasklet, "b", state.add_write("y"), None, dace.Memlet("y[1]", wcr="lambda a, b: a + b"))
+    return sdfg
+
+
 def around(name: str, node: Any) -> Any:
     """A graph in which `node` makes `y[0]` from `x[0]`, through the connectors `a` and `b`."""
     sdfg = dace.SDFG(name)

@@ -24,3 +24,9 @@ def test_half_precision_has_numeric_limits(limit: str) -> None:
     facts, y = np.finfo(np.float16), np.zeros(1)
     programs.cpp("limits", f"b = float(std::numeric_limits<{dace.float16.ctype}>::{limit}());")(x=np.zeros(1), y=y)
     assert y[0] == {"max": facts.max, "lowest": facts.min, "min": facts.tiny, "epsilon": facts.eps}[limit]
+
+
+def test_a_vector_is_resolved_into_one_number_lane_by_lane() -> None:
+    y = np.ones(4)
+    programs.lanes_into_one_number()(x=np.arange(4.0), y=y)
+    assert y.tolist() == [1, 13, 1, 1]

@@ -128,3 +128,13 @@ def test_a_missing_script_is_wrong_usage() -> None:
     done = run_module("absent.py")
     assert done.returncode == 2
     assert "absent.py" in done.stderr
+
+
+@pytest.mark.skipif(not hasattr(dace.SDFG, "safe_call"), reason="DaCe 1.0 has no safe_call")
+def test_safe_call_leaves_a_report_and_passes_a_failure_on() -> None:
+    sdfg = programs.cpp("guarded", "if (a < 0) throw 1; b = a;")
+    sdfg.instrument = dace.InstrumentationType.Timer
+    sdfg.safe_call(x=np.ones(1), y=np.ones(1))
+    assert len(sdfg.get_latest_report().events) == 1
+    with pytest.raises(RuntimeError, match="failed"):
+        sdfg.safe_call(x=-np.ones(1), y=np.ones(1))

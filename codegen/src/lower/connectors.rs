@@ -34,6 +34,8 @@ pub struct Port<'g> {
     pub declared: Option<Type>,
     /// With a flag for whether it has to be atomic.
     pub combine: Option<(Combine, bool)>,
+    /// Where a vector is resolved into one number, lane by lane: a variable for the vector.
+    pub folded: Option<VarId>,
     /// The container, if it is a structure or an array of containers, whose members' layouts the code may need.
     pub structure: Option<Located<'g>>,
 }
@@ -77,6 +79,7 @@ impl<'g> Port<'g> {
             scalar: true,
             declared: None,
             combine: None,
+            folded: None,
             structure: None,
         }
     }
@@ -133,6 +136,12 @@ impl<'g> Port<'g> {
     /// Writes, resolves or pushes `value`.
     pub fn write(&self, value: Value) -> Stmt {
         let (target, value) = (self.place(), value.assigned_to(&self.dtype));
+        if let (Some(vector), Type::Vector(lane, lanes)) = (self.folded, &self.dtype) {
+            let number = Port { dtype: Type::clone(lane), folded: None, ..self.clone() };
+            let each = |index: u32| Value::new(Ex::from(vector).at(Ex::Int(index.into())), number.dtype.clone());
+            let updates = (0..*lanes).map(|index| number.write(each(index)));
+            return Stmt::Block([Stmt::Declare(vector, Some(value))].into_iter().chain(updates).collect());
+        }
         match &self.combine {
             _ if self.stream => Stmt::Eval(target.method("push", [value])),
             Some((combine, atomic)) => Stmt::Update(Box::new(Update {
@@ -274,16 +283,26 @@ impl<'g> Lowerer<'g> {
             scalar: data.kind == DataKind::Scalar,
             dtype: data.dtype.clone(),
             combine: None,
+            folded: None,
             pointer,
             strides,
             declared,
         };
-        self.apply_declared_type(&mut port)?;
-        if let Some(memlet) = edge.weight.memlet.as_ref().filter(|_| end == End::Destination)
+        let resolved = edge.weight.memlet.as_ref().filter(|memlet| end == End::Destination && memlet.wcr.is_some());
+        let into_one_number = resolved.is_some() && port.single && !port.stream && data.dtype.is_number();
+        if let Some(vector @ Type::Vector(lane, _)) = &port.declared.clone().filter(|_| into_one_number) {
+            if **lane != data.dtype {
+                refuse!("it is a vector of {lane}, but its container holds {}", data.dtype; help: "give both the same type");
+            }
+            (port.dtype, port.folded) = (vector.clone(), Some(self.variable("lanes", vector.clone())));
+        } else {
+            self.apply_declared_type(&mut port)?;
+        }
+        if let Some(memlet) = resolved
             && let Some(wcr) = &memlet.wcr
         {
-            port.combine =
-                Some((self.combine(wcr, &port.dtype)?, self.is_contended(container.root) && !memlet.wcr_nonatomic));
+            let ty = if port.folded.is_some() { &data.dtype } else { &port.dtype };
+            port.combine = Some((self.combine(wcr, ty)?, self.is_contended(container.root) && !memlet.wcr_nonatomic));
         }
         Ok(port)
     }

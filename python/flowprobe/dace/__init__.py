@@ -41,8 +41,7 @@ def is_enabled() -> bool:
 
 def use(options: _options.Options | None) -> None:
     """Switch to these options, or off."""
-    if options is not None:
-        _install()
+    _install()
     _options.replace(options)
 
 

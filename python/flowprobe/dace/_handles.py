@@ -14,13 +14,15 @@ from dace.config import Config
 
 from flowprobe import _runtime
 from flowprobe._errors import Error, FlowprobeWarning
-from flowprobe.dace import _files, _patch, _perf, _routing
+from flowprobe.dace import _files, _patch, _perf, _routing, _workers
 
 
 def install() -> None:
     """Patch DaCe."""
     _patch.around(CompiledSDFG, "__init__", _construct)
     _patch.around(CompiledSDFG, "fast_call", _fast_call)
+    if hasattr(CompiledSDFG, "safe_call"):
+        _patch.around(CompiledSDFG, "safe_call", _safe_call)
     _patch.around(dace.SDFG, "get_latest_report_path", _latest_report_path)
 
 
@@ -75,7 +77,7 @@ def _watch(compiled: Any, perf: Path | None) -> None:
     compiled._exit.errcheck = after_exit
 
 
-def _fast_call(original: Callable[..., Any], compiled: Any, *args: Any, **kwargs: Any) -> Any:
+def _fast_call(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
     if collection := _routing.collection():
         stamp, name = getattr(compiled, "flowprobe_stamp", None), compiled.sdfg.name
         if not (stamp and stamp.measures) and name not in collection.unmeasured:
@@ -83,3 +85,12 @@ def _fast_call(original: Callable[..., Any], compiled: Any, *args: Any, **kwargs
             message = f"`{name}` is missing from this profile: it was compiled without probes that record"
             warnings.warn(message, FlowprobeWarning, stacklevel=3)
     return original(compiled, *args, **kwargs)
+
+
+def _safe_call(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The call happens in a new process, which unpickles the graph first. The settings go along in it."""
+    compiled.sdfg._flowprobe_settings = _workers.Settings()
+    try:
+        return original(compiled, *args, **kwargs)
+    finally:
+        del compiled.sdfg._flowprobe_settings
