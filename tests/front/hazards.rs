@@ -6,8 +6,8 @@ use flowprobe::ir::builder::ScopeBuilder;
 use flowprobe::ir::{Data, DataKind, NodeKind, Schedule};
 use flowprobe::{GraphBuilder, Type};
 
-use crate::made::{SUM, run, run_from_host, values};
-use crate::support::{Array, Sandbox, vector};
+use crate::made::{SUM, run, run_from_host, save, values};
+use crate::support::{Array, Sandbox, graph_json, vector};
 
 /// A map of `N` iterations that always gets two threads.
 fn on_two_threads(state: &mut ScopeBuilder, label: &str, body: impl FnOnce(&mut ScopeBuilder)) {
@@ -159,4 +159,107 @@ fn tasklets_compute_what_python_does() {
         }
     });
     assert_eq!(values::<f64>(&run(graph, [("seven", Array::scalar(7))]), "results"), cases.map(|(_, value)| value));
+}
+
+#[test]
+fn temporaries_in_loops_keep_their_own_memory() {
+    let mut graph = GraphBuilder::new("temporaries");
+    graph.array("sums", Type::Int64, "N");
+    for (name, size) in [("kept", "100 * t + 1"), ("fresh", "100"), ("row", "i + 50")] {
+        graph.transient(name, Type::Int64, size);
+    }
+    graph.for_range("time", "t=0:3", |body| {
+        body.state("keep", |state| _ = state.mapped_tasklet("keep", "j=0:100*t+1", &[], "y = j", &[("y", "kept[j]")]));
+        body.state("use", |state| {
+            add_one(state.zeroed("fresh"), "fresh[7]");
+            on_two_threads(state, "rows", |each| {
+                each.local("row").zeroed("row");
+                each.map("count", "j=0:i+50", |inner| add_one(inner, "row[j // 2]"));
+                let add = each.tasklet("add", "y = a + 10 * b + c").output("y", "sums[i]").resolve(SUM);
+                add.input("a", "row[0]").input("b", "fresh[7]").input("c", "kept[100 * t]");
+            });
+        });
+    });
+    assert_eq!(values::<i64>(&run(graph, [("sums", vector(&[0_i64; 500]))]), "sums"), [336; 500]);
+}
+
+#[test]
+fn a_transient_lives_as_long_as_a_reference_to_it() {
+    let mut graph = GraphBuilder::new("pointed_at");
+    graph.array("out", Type::Int64, "N");
+    graph.transient("target", Type::Int64, "N");
+    graph.transient("other", Type::Int64, "N");
+    graph.reference("pointer", Type::Int64, "N");
+    graph.for_range("once", "t=0:1", |body| {
+        body.state("point", |state| {
+            state.mapped_tasklet("fill", "i=0:N", &[], "y = 1", &[("y", "target[i]")]);
+            state.set_reference("pointer", "target");
+        });
+        body.state("use", |state| {
+            state.mapped_tasklet("fill", "i=0:N", &[], "y = 20", &[("y", "other[i]")]);
+            let inputs = [("a", "pointer[i]"), ("b", "other[i]")];
+            state.mapped_tasklet("add", "i=0:N", &inputs, "y = a + b", &[("y", "out[i]")]);
+        });
+    });
+    // As DaCe's API would, set the reference from the very access node that the map writes.
+    let sandbox = Sandbox::new();
+    let mut file = graph_json(save(&sandbox, graph));
+    let edges = file["nodes"][0]["nodes"][0]["edges"].as_array_mut().unwrap();
+    let order = edges.pop().unwrap();
+    edges.last_mut().unwrap()["src"] = order["src"].clone();
+    file["nodes"][0]["nodes"][0]["nodes"][4]["attributes"]["data"] = "out".into();
+    let out = sandbox.run(sandbox.write("joined.sdfg", file.to_string()), [("N", Array::scalar(50))], &[]);
+    assert_eq!(values::<i64>(&out, "out"), [21; 50]);
+}
+
+#[test]
+fn a_copy_within_one_array_reads_before_it_writes() {
+    let copies = [("0:6", "2:8"), ("2:8", "0:6"), ("0:4", "1:8:2"), ("1:8:2", "2:6"), ("::-1", ":")];
+    let mut graph = GraphBuilder::new("overlaps");
+    graph.array("rows", Type::Int32, "5, 8");
+    graph.array("square", Type::Int32, "3, 3");
+    graph.array("reshaped", Type::Int32, "3, 3");
+    graph.state("copy", |state| {
+        for (row, (from, to)) in copies.iter().enumerate() {
+            state.copy(&format!("rows[{row}, {from}]"), &format!("rows[{row}, {to}]"));
+        }
+        state.copy("square[0:2, 1:3]", "square[1:3, 0:2]");
+        state.copy("reshaped[0:2, 0:3]", "reshaped[0:3, 1:3]");
+    });
+    let (rows, nine): (Vec<i32>, Vec<i32>) = ((0..40).map(|index| index % 8).collect(), (0..9).collect());
+    let square = Array::new(&[3, 3], &nine);
+    let out = run(graph, [("rows", Array::new(&[5, 8], &rows)), ("square", square.clone()), ("reshaped", square)]);
+    let expected = [
+        [0, 1, 0, 1, 2, 3, 4, 5],
+        [2, 3, 4, 5, 6, 7, 6, 7],
+        [0, 0, 2, 1, 4, 2, 6, 3],
+        [0, 1, 1, 3, 5, 7, 6, 7],
+        [7, 6, 5, 4, 3, 2, 1, 0],
+    ];
+    assert_eq!(values::<i32>(&out, "rows"), expected.concat());
+    assert_eq!(values::<i32>(&out, "square"), [0, 1, 2, 1, 2, 5, 4, 5, 8]);
+    assert_eq!(values::<i32>(&out, "reshaped"), [0, 0, 1, 3, 2, 3, 6, 4, 5]);
+}
+
+#[test]
+fn arguments_that_may_alias_see_each_others_writes() {
+    let mut graph = GraphBuilder::new("twins");
+    graph.array("from", Type::Int64, "N").may_alias = true;
+    graph.array("to", Type::Int64, "N").may_alias = true;
+    graph.state("scan", |state| {
+        let scan = state.mapped_tasklet("scan", "i=1:N", &[("a", "from[i - 1]")], "b = a + 1", &[("b", "to[i]")]);
+        scan.schedule(Schedule::Sequential);
+        let double = state.map("double", "i=0:4", |each| {
+            each.tasklet("add", "b = a").input("a", "from[1]").output("b", "to[1]").resolve(SUM);
+        });
+        double.schedule(Schedule::Sequential);
+    });
+    let host = r#"#include <cstdio>
+        #include "twins.h"
+        int main() {
+          int64_t both[100] = {};
+          __program_twins(__dace_init_twins(100), both, both, 100);
+          std::printf("%ld %ld", long(both[1]), long(both[99]));
+        }"#;
+    assert_eq!(run_from_host(&Sandbox::new(), graph, host, "-O3"), "16 99");
 }

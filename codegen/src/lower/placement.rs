@@ -31,7 +31,7 @@ pub struct Placement<'g> {
 struct Use<'g> {
     state: &'g State,
     scope: Option<NodeId>,
-    /// Whether it finds a value that this execution of the state did not put there.
+    /// Whether it finds a value that this execution of the state did not put there, or leaves one for a reference.
     inherits: bool,
     setzero: bool,
 }
@@ -110,6 +110,7 @@ fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
                         Some(Binding::View) => state.view_edge(id).is_none(),
                         _ => !access.setzero && state.graph.incoming(id).iter().all(|edge| edge.memlet.is_none()),
                     };
+                    let inherits = inherits || is_pointed_at(sdfg, state, id);
                     uses.entry(name).or_default().push(Use { state, scope, inherits, setzero: access.setzero });
                 }
                 _ => {}
@@ -136,6 +137,26 @@ fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
         }
     });
     (uses, by_name)
+}
+
+/// Whether a reference is set to an access node's own memory, directly or through views, and so may outlive the state.
+fn is_pointed_at(sdfg: &Sdfg, state: &State, node: NodeId) -> bool {
+    let is_view = |node: NodeId| {
+        let data = state.graph[node].as_access().and_then(|access| sdfg.find_data(&access.data));
+        data.is_some_and(|data| data.binding == Binding::View)
+    };
+    let (mut pending, mut seen) = (if is_view(node) { Vec::new() } else { vec![node] }, Vec::new());
+    while let Some(node) = pending.pop() {
+        for edge in state.graph.outgoing(node) {
+            if edge.dst_connector.as_deref() == Some("set") {
+                return true;
+            } else if is_view(edge.dst) && !seen.contains(&edge.dst) {
+                seen.push(edge.dst);
+                pending.push(edge.dst);
+            }
+        }
+    }
+    false
 }
 
 /// The scopes around `scope`, outermost first.
