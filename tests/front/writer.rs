@@ -20,7 +20,7 @@ fn code(graph: &Graph) -> Vec<File> {
 
 #[test]
 fn saved_graphs_read_back_to_the_same_code() {
-    let paths = graphs_under(&fixture("language"));
+    let paths = ["language", "gpu"].map(|folder| graphs_under(&fixture(folder))).concat();
     assert!(paths.len() > 20);
     for path in paths {
         let graph = Graph::load(&path).unwrap();

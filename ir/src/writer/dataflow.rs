@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::data::dtype;
 use super::{DACE_MARKS, Object, Writer, code, cpp, python};
 use crate::{
-    Consume, Flow, Layout, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind, Schedule, State, Tasklet, Type,
+    BinaryOp, Consume, Expr, Flow, GpuUnit, Layout, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind, Range,
+    Schedule, State, Tasklet, Type,
 };
 
 fn names(list: &[Name]) -> Value {
@@ -32,11 +33,27 @@ fn scope_dict(state: &State, layout: &Layout) -> Object {
     std::iter::once(None).chain(entries).map(scope).collect()
 }
 
+/// The threads, warps or blocks that run a tasklet, as a slice in Python's notation.
+fn location((unit, range): &(GpuUnit, Range)) -> (&'static str, Value) {
+    let key = match unit {
+        GpuUnit::Thread => "gpu_thread",
+        GpuUnit::Warp => "gpu_warp",
+        GpuUnit::Block => "gpu_block",
+    };
+    let stop = match &range.end {
+        Expr::Binary(BinaryOp::Sub, operands) if operands[1] == Expr::Int(1) => operands[0].clone(),
+        end => Expr::binary(BinaryOp::Add, end.clone(), Expr::Int(1)),
+    };
+    let start = &range.start;
+    (key, if *start == range.end { start.to_string() } else { format!("{start}:{stop}:{}", range.step) }.into())
+}
+
 fn tasklet(attributes: Object, tasklet: &Tasklet) -> Object {
     let support = &tasklet.support;
     let given = |text: &str| (!text.is_empty()).then(|| cpp(text));
     attributes
         .with("code", code(&tasklet.code))
+        .with("location", Object::from_iter(tasklet.location.iter().map(location)))
         .with_some("code_global", given(&support.global))
         .with_some("code_init", given(&support.init))
         .with_some("code_exit", given(&support.exit))
