@@ -137,7 +137,12 @@ def check(binary: str, program: Program, folder: Path, seed: int) -> list[str]:
         symbols: Arrays = {} if program.fixed else {name: np.array(size, np.int32) for name, size in sizes.items()}
         np.savez(arguments, allow_pickle=False, **given, **symbols)
         expected = with_numpy(source, sizes, given)
-        for graph in [graph for graph in graphs if verdicts[graph] == AGREES]:
+        for position, graph in enumerate(graphs):
+            # A transformation keeps a wrong graph wrong, and may turn its fault into a race.
+            if position > 0 and verdicts[graphs[position - 1]] == GRAPH_IS_WRONG:
+                verdicts[graph] = GRAPH_IS_WRONG
+            if verdicts[graph] != AGREES:
+                continue
             verdicts[graph], details = judge(binary, graph, arguments, expected)
             if details:
                 print(f"{graph} with N={sizes['N']}: {verdicts[graph]} {details}", flush=True)

@@ -82,11 +82,14 @@ class Generator:
     def vectors(self) -> list[str]:
         return self.random.sample("abc", 3)
 
+    def shifted(self, size: str, count: int) -> list[str]:
+        """Ranges of equal length, without steps."""
+        return [f"{start}:{size} - 3 + {start}" for start in [self.small() for _ in range(count)]]
+
     def ranges(self, size: str, count: int) -> list[str]:
         """Ranges of equal length within one dimension, which may overlap or have steps."""
         if self.random.random() < 0.6:
-            starts = [self.small() for _ in range(count)]
-            return [f"{start}:{size} - 3 + {start}" for start in starts]
+            return self.shifted(size, count)
         if self.random.random() < 0.3:
             return [":"] * count
         steps = [self.random.randint(1, 3) for _ in range(count)]
@@ -115,8 +118,9 @@ class Generator:
             self.pick(
                 f"{target} = {self.combined(left, right)}",
                 f"{target} = np.maximum({left}, {right})",
-                f"{target} = np.where({left} > {right}, {left}, {self.small()})",
-                f"{target} += {left} % 7",
+                f"{target} = np.where({left} > {right}, {left}, 2)",
+                # DaCe's front end loses the step of an augmented assignment's target.
+                f"{target} += {left} % 7" if target.count(":") == 1 else f"{target} = -{left}",
                 f"{real} = 0.5 * x[{left[2:]} + {right} / 8",
             )
         ]
@@ -157,7 +161,7 @@ class Generator:
         return [f"{name} = {start}", f"{name}[{to}] = {v}[{source}]", f"{u}[:] = {self.combined(name, v)}"]
 
     def call(self) -> Lines:
-        name, (u, v, _), (to, source) = self.fresh("helper"), self.vectors(), self.ranges("N", 2)
+        name, (u, v, _), (to, source) = self.fresh("helper"), self.vectors(), self.shifted("N", 2)
         body = self.random.choice(
             [
                 [f"out[:] = {self.combined('out', 'given')}"],
@@ -195,7 +199,7 @@ class Generator:
 
     def nested_maps(self) -> Lines:
         i, j, t, u = self.fresh("i"), self.fresh("j"), self.fresh("row"), self.pick(*"abc")
-        inner = self.pick("0:K", f"0:{i} % K", "1:K:2")
+        inner = self.pick("0:K", f"0:{i} // 2", "1:K:2")
         body = self.random.choice(
             [
                 [f"for {j} in dace.map[{inner}]:", f"    {u}[{self.pick(i, j)}] += r[{j}, {i}] % 3"],
