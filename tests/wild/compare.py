@@ -3,7 +3,7 @@
     python tests/wild/compare.py FLOWPROBE GRAPH...
 
 The graphs come without inputs, so sizes are guessed from the symbols' names, and integers are small enough to be
-valid indices. A second graph after a colon (`OURS:THEIRS`) is the one that DaCe runs, for a file that it cannot load.
+valid indices.
 """
 
 import re
@@ -36,6 +36,9 @@ def integer(name: str) -> int:
 
 
 def values(name: str, dtype: Any, count: int, random: np.random.Generator) -> Any:
+    # Loop bounds cover everything, or the graph would read temporaries that it never wrote.
+    if bound := re.search(r"_(start|end)_(index|block)$", name):
+        return np.full(count, 1 if bound[1] == "start" else integer("size"), dtype)
     if dtype.kind in "iub":
         return random.integers(1, 5, count).astype(dtype)
     low, high = next((bounds for pattern, bounds in REALS.items() if re.search(pattern, name)), (0.5, 1.0))
@@ -59,12 +62,21 @@ def inputs(sdfg: Any) -> dict[str, Any]:
     return made
 
 
-def compare(flowprobe: str, ours: str, theirs: str, folder: Path) -> bool:
-    sdfg = dace.SDFG.from_file(theirs)
+def avoid_truncation(sdfg: Any) -> None:
+    """On an edge, DaCe gives `min(x, 1)` the type of the 1, and so truncates a real x."""
+    for edge in sdfg.all_interstate_edges():
+        for name, value in edge.data.assignments.items():
+            if sdfg.symbols.get(name) == dace.float64:
+                edge.data.assignments[name] = re.sub(r"^((min|max)\(\w+, \d+)\)$", r"\1.0000000000001)", str(value))
+
+
+def compare(flowprobe: str, graph: str, folder: Path) -> bool:
+    sdfg = dace.SDFG.from_file(graph)
     sdfg.build_folder = str(folder / "dace")
+    avoid_truncation(sdfg)
     before = inputs(sdfg)
     np.savez(folder / "in.npz", **before)
-    subprocess.run([flowprobe, "run", ours, "--args", folder / "in.npz", "--output", folder / "out.npz"], check=True)
+    subprocess.run([flowprobe, "run", graph, "--args", folder / "in.npz", "--output", folder / "out.npz"], check=True)
     expected = {name: value.copy(order="K") if value.ndim else value for name, value in before.items()}
     sdfg.compile()(**expected)
     with np.load(folder / "out.npz") as archive:
@@ -73,19 +85,19 @@ def compare(flowprobe: str, ours: str, theirs: str, folder: Path) -> bool:
     tolerance = {name: 1e-3 if value.dtype == np.float32 else 1e-8 for name, value in actual.items()}
     wrong = [name for name in actual if not np.allclose(actual[name], expected[name], tolerance[name], 0, True)]
     finite = np.mean([np.isfinite(expected[name]).mean() for name in changed] or [1])
-    print(f"{Path(ours).name}: {len(changed)} arrays written, {finite:.0%} finite; differing: {wrong}", flush=True)
+    print(f"{Path(graph).name}: {len(changed)} arrays written, {finite:.0%} finite; differing: {wrong}", flush=True)
     return not wrong
 
 
 def main() -> int:
     warnings.simplefilter("ignore")
     dace.Config.set("progress", value=False)
+    dace.Config.set("compiler", "cpu", "args", value="-fPIC -O0 -w")  # CLOUDSC takes minutes to optimise.
     flowprobe, *graphs = sys.argv[1:]
     failed = 0
     for graph in graphs:
-        ours, _, theirs = graph.partition(":")
         with tempfile.TemporaryDirectory() as folder:
-            failed += not compare(flowprobe, ours, theirs or ours, Path(folder))
+            failed += not compare(flowprobe, graph, Path(folder))
     print(f"{len(graphs) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

@@ -131,7 +131,7 @@ pub struct Consume {
     /// The symbol that holds a worker's number.
     pub worker: Name,
     pub workers: Expr,
-    /// Work goes on while this holds; without it, until the stream is empty.
+    /// Work ends when this holds, or when the stream is empty.
     pub condition: Option<Expr>,
     /// How many items one execution takes at most.
     pub chunk: u32,
