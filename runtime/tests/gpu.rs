@@ -57,6 +57,7 @@ fn the_emulator_catches_planted_bugs() {
         ("off-by-one", ERROR, "wrote past the end of an allocation"),
         ("uninitialised", WRONG_RESULT, ""),
         ("direction", ERROR, "the source is not device memory"),
+        ("reused-source", WRONG_RESULT, ""),
         ("early-free", ERROR, "a wait is missing: the release"),
     ];
     for (name, status, message) in bugs {

@@ -90,7 +90,7 @@ const Settings& settings() {
   return read;
 }
 
-Call::Call() : label(next_label ? next_label : "an unnamed operation") {
+Call::Call() : is_labelled(next_label), label(next_label ? next_label : "an unnamed operation") {
   next_label = nullptr;
   api_lock.lock();
 }

@@ -31,6 +31,7 @@ class Call {
   ~Call();
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
+  const bool is_labelled;
   const char* const label;
 };
 

@@ -270,7 +270,10 @@ Status copy(const Copy3D& copy, int rank, Stream* stream) {
     }
   });
   if (const Status status = from.note_at(point, stream, call.label)) return status;
-  return to.note_at(point, stream, call.label);
+  if (const Status status = to.note_at(point, stream, call.label)) return status;
+  // Real runtimes take pageable data before they return, and hand-written code relies on it. Generated code must not.
+  if (!call.is_labelled && !find_near(from.begin)) catch_up(point);
+  return success;
 }
 
 Status fill(void* to, int byte, std::size_t bytes, Stream* stream) {

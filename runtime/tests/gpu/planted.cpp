@@ -124,6 +124,15 @@ bool direction() {
   return true;
 }
 
+bool reused_source() {
+  double pageable[size], *source = pageable, *out = on_device();
+  if (bug) must(cudaMallocHost(&source, sizeof pageable));
+  for (int i = 0; i < size; ++i) source[i] = i;
+  must(cudaMemcpyAsync(out, source, sizeof pageable, cudaMemcpyHostToDevice));
+  source[0] = -1;
+  return fetch_counts_up(out);
+}
+
 bool early_free() {
   const cudaStream_t owner = new_stream(), user = new_stream();
   double* out;
@@ -154,6 +163,7 @@ int main(int argc, char** argv) {
       {"off-by-one", [] { return allocation(1); }},
       {"uninitialised", uninitialised},
       {"direction", direction},
+      {"reused-source", reused_source},
       {"early-free", early_free},
   };
   for (const auto& program : programs) {
