@@ -104,7 +104,7 @@ impl<'g> Lowerer<'g> {
                 .containers
                 .get(word)
                 .cloned()
-                .filter(|found| found.data.kind != DataKind::Stream && !found.storage.is_device())
+                .filter(|found| found.data.kind != DataKind::Stream && self.can_reach(found))
             {
                 bindings.push(match container.data.kind {
                     DataKind::Scalar => {
@@ -115,6 +115,14 @@ impl<'g> Lowerer<'g> {
             }
         }
         Ok(Stmt::Foreign(Box::new(Foreign { code: code.clone(), bindings })))
+    }
+
+    /// Whether C++ at this place could use the container, so that a word that spells its name may mean it.
+    fn can_reach(&self, container: &super::Located<'g>) -> bool {
+        match self.around.context {
+            crate::Context::Device => container.storage != flowprobe_ir::Storage::Heap,
+            _ => !container.storage.is_device() || container.data.kind == DataKind::Array,
+        }
     }
 
     fn include_for(&mut self, code: &str) {
