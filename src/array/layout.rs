@@ -74,8 +74,8 @@ impl Layout {
         loop {
             visit(at, length);
             let Some(axis) = (0..outer).rfind(|&axis| index[axis] + 1 < self.shape[axis]) else { return };
-            for inner in axis + 1..outer {
-                at -= std::mem::take(&mut index[inner]) * self.strides[inner];
+            for (position, stride) in index.iter_mut().zip(&self.strides).skip(axis + 1) {
+                at -= std::mem::take(position) * stride;
             }
             index[axis] += 1;
             at += self.strides[axis];

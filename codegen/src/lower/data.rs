@@ -131,7 +131,7 @@ impl<'g> Lowerer<'g> {
         let values = constant.values.iter().map(|value| Ok(self.value(value, Mode::Control)?.cast(dtype).exact()));
         let values = values.collect::<Result<Vec<Ex>>>()?;
         // At file scope, a name such as `gamma` or `index` would clash with the C library's.
-        let var = self.variable(&format!("{name}_table"), dtype.clone());
+        let var = self.variable(format!("{name}_table"), dtype.clone());
         self.program.vars[var].length = Some(values.len() as u64);
         self.program.vars[var].home = Home::Global;
         self.program.tables.push((var, values));
