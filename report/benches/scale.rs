@@ -48,7 +48,9 @@ fn measure(case: &str, folder: &Path) {
     }
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim();
-    println!("{case:8} {:6.2} s, peak memory {peak}", started.elapsed().as_secs_f64());
+    let scheduled = std::fs::read_to_string("/proc/self/schedstat").unwrap_or_default();
+    let cpu_s = scheduled.split(' ').next().and_then(|ns| ns.parse().ok()).unwrap_or(f64::NAN) / 1e9;
+    println!("{case:8} {:6.2} s, {cpu_s:6.2} s of CPU time, peak memory {peak}", started.elapsed().as_secs_f64());
 }
 
 fn main() {

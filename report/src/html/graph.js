@@ -110,7 +110,7 @@ views.push((() => {
     if (closed.length) redraw();
     const { width, height } = svg.getBoundingClientRect();
     const { x, y } = spot(box);
-    const inView = (at, length) => (at > 20 && at < length - 20 ? at : length / 2);
+    const inView = (at, length) => (at > 8 && at < length - 20 ? at : length / 2);
     moveTo(box, { x: inView(x, width), y: inView(y, height) });
   }
 
