@@ -5,6 +5,8 @@ Needs a flowprobe binary, nvcc or hipcc, and Python 3.8 with nothing installed. 
 and the graphs into one archive, for a machine without Rust or a network.
 """
 
+# ruff: noqa: B905  (Python 3.8 has no `strict`)
+
 from __future__ import annotations
 
 import argparse

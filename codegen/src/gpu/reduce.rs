@@ -6,6 +6,7 @@
 use flowprobe_ir::Type;
 use indexmap::IndexSet;
 
+use super::block::is_common;
 use super::bounds::Locals;
 use super::effects::{Effects, overlap};
 use super::nest::{Nest, Team};
@@ -59,7 +60,8 @@ impl Judge<'_> {
     fn invariant_dimensions(&self, update: &Update, vars: &Vars) -> Vec<usize> {
         let Ex::Index(parts) = &update.target else { return Vec::new() };
         let is_fixed = !parts.iter().any(|part| self.locals.varies(part));
-        let is_unseen = !overlap(&update.target.base().into_iter().collect(), &self.accessed, vars);
+        let is_unseen = update.target.base().is_some_and(|base| is_common(vars, base))
+            && !overlap(&update.target.base().into_iter().collect(), &self.accessed, vars);
         if !(update.atomic && update.combine.reduction.is_some() && update.ty.is_number() && is_fixed && is_unseen) {
             return Vec::new();
         }

@@ -43,7 +43,11 @@ impl<'g> Lowerer<'g> {
     pub(super) fn declare(&mut self, containers: &[Placed<'g>]) -> Memory {
         let mut memory = Memory::default();
         for placed in containers {
+            let per_block = self.around.per_block;
+            self.around.per_block &= !placed.per_thread;
             let located = self.declare_one(placed.name, placed.data, &mut memory);
+            self.around.per_block = per_block;
+            self.around.per_thread.extend(placed.per_thread.then_some(located.root));
             self.frame.containers.insert(placed.name.clone(), located);
             memory.names.push(placed.name.clone());
         }

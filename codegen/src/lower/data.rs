@@ -87,7 +87,8 @@ impl<'g> Lowerer<'g> {
 
     /// Whether a resolved write to `root` has to be atomic here. A pointer may lead to anything that is contended.
     pub(super) fn is_contended(&self, root: Root) -> bool {
-        self.around.contended.contains(&root) || (root == Root::Unknown && !self.around.contended.is_empty())
+        (self.around.contended.contains(&root) && !self.around.per_thread.contains(&root))
+            || (root == Root::Unknown && !self.around.contended.is_empty())
     }
 
     /// A constant of this graph or, as in DaCe, of one around it.

@@ -98,6 +98,8 @@ struct Surroundings {
     team: Option<VarId>,
     /// The memory that other threads may be updating.
     contended: FxHashSet<Root>,
+    /// The memory that each GPU thread has for itself, wherever it is declared.
+    per_thread: FxHashSet<Root>,
 }
 
 /// A state, with its ids in the file.

@@ -1,6 +1,8 @@
 //! Decides where each transient of one graph is declared: in the innermost place that covers all its uses.
 
-use flowprobe_ir::{Binding, Data, End, Lifetime, Name, Names, NodeId, NodeKind, Sdfg, State, root_name};
+use flowprobe_ir::{
+    Binding, Data, End, Lifetime, Name, Names, NodeId, NodeKind, Schedule, Sdfg, State, Storage, root_name,
+};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
@@ -15,6 +17,8 @@ pub struct Placed<'g> {
     pub setzero: bool,
     /// Whether its size is only known later than its declaration, so that each state that uses it allocates it.
     pub deferred: bool,
+    /// Whether each thread of a GPU block has its own, although it is declared for the block.
+    pub per_thread: bool,
 }
 
 #[derive(Default)]
@@ -45,8 +49,9 @@ impl<'g> Placement<'g> {
             sdfg.data.iter().filter(|(name, data)| data.transient && !sdfg.constants.contains_key(*name))
         {
             let uses = uses.get(name.as_str()).map_or(&[][..], Vec::as_slice);
-            let placed = Placed { name, data, setzero: uses.iter().any(|each| each.setzero), deferred: false };
-            let everywhere = in_control.contains(name);
+            let (setzero, per_thread) = (uses.iter().any(|each| each.setzero), stays_with_thread(data, uses));
+            let placed = Placed { name, data, setzero, deferred: false, per_thread };
+            let everywhere = in_control.contains(name) || per_thread;
             let changes = data.total_size.mentions(|name| assigned.contains(name) || sdfg.data.contains_key(name));
             if data.binding == Binding::View {
                 placement.whole.extend((everywhere || uses.iter().any(|each| each.inherits)).then_some(placed));
@@ -164,6 +169,20 @@ fn ancestry(state: &State, scope: Option<NodeId>) -> Vec<NodeId> {
     let mut chain: Vec<NodeId> = std::iter::successors(scope, |entry| state.layout.scope_of(*entry)).collect();
     chain.reverse();
     chain
+}
+
+/// Whether only thread-block maps use it, in several states. As in DaCe, each thread then carries its values from one
+/// of them to the next.
+fn stays_with_thread(data: &Data, uses: &[Use<'_>]) -> bool {
+    let is_in = |each: &Use<'_>, schedule: Schedule| {
+        let maps = ancestry(each.state, each.scope);
+        maps.iter()
+            .any(|entry| matches!(&each.state.graph[*entry].kind, NodeKind::Map(map) if map.schedule == schedule))
+    };
+    data.is_allocated()
+        && matches!(data.storage, Storage::Default | Storage::Register)
+        && uses.iter().all(|each| is_in(each, Schedule::GpuThreadBlock) && !is_in(each, Schedule::GpuDevice))
+        && uses.iter().any(|each| !std::ptr::eq(each.state, uses[0].state))
 }
 
 fn common_scope(uses: &[&Use<'_>]) -> Option<NodeId> {
