@@ -1,8 +1,8 @@
 //! Control flow: one graph's body, its regions, loops, branches and state machines.
 
 use flowprobe_ir::{
-    Block, BlockId, BlockKind, Branch, Expr, Id, Loop, Name, Region, Result, Statement, Transition, Type, Within,
-    assigned_symbols, refuse,
+    Block, BlockId, BlockKind, Branch, Expr, Id, Loop, Name, Names, Region, Result, Statement, Transition, Type,
+    Within, assigned_symbols, refuse,
 };
 
 use super::expression::Mode;
@@ -18,11 +18,15 @@ impl<'g> Lowerer<'g> {
         let sdfg = self.frame.sdfg;
         sdfg.data.values().map(|data| &data.dtype).chain(sdfg.symbols.values()).for_each(|ty| self.require(ty));
         let mut out = Vec::new();
+        let given: Names = self.frame.symbols.keys().cloned().collect();
         let untyped = self.declare_assigned_symbols(&mut out);
         self.frame.placement = Placement::of(sdfg, &self.frame.assigned);
         let containers = self.frame.placement.whole.clone();
         let mut memory = self.declare(&containers);
-        self.infer_symbol_types(&untyped);
+        let mut assignments = Vec::new();
+        sdfg.body.for_each_region(&mut |region| collect_assignments(region, &mut assignments));
+        self.infer_symbol_types(&untyped, assignments.clone());
+        self.narrow_loaded_symbols(&assignments, &given);
         self.allocate(&containers, &mut memory)?;
         let body = self.region(&sdfg.body)?;
         let (before, after) = self.finish(memory);
@@ -46,10 +50,8 @@ impl<'g> Lowerer<'g> {
     }
 
     /// Widens each symbol, starting from `bool`, until it holds everything that is assigned to it.
-    fn infer_symbol_types(&mut self, untyped: &[(Name, VarId)]) {
+    fn infer_symbol_types(&mut self, untyped: &[(Name, VarId)], mut assignments: Vec<(&Name, &Expr)>) {
         let variables: rustc_hash::FxHashMap<&Name, VarId> = untyped.iter().map(|(name, var)| (name, *var)).collect();
-        let mut assignments: Vec<(&Name, &Expr)> = Vec::new();
-        self.frame.sdfg.body.for_each_region(&mut |region| collect_assignments(region, &mut assignments));
         assignments.retain(|(name, _)| variables.contains_key(name));
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -69,6 +71,19 @@ impl<'g> Lowerer<'g> {
                     self.frame.symbols.insert((*name).clone(), Value { ex: var.into(), ty, wide });
                     changed = true;
                 }
+            }
+        }
+    }
+
+    /// An `int32` symbol that only ever holds a loaded element stays in 32 bits, so that its loop vectorises as well.
+    fn narrow_loaded_symbols(&mut self, assignments: &[(&Name, &Expr)], given: &Names) {
+        let is_load =
+            |value: &Expr| matches!(value, Expr::Index(..)) || matches!(value, Expr::Name(name) if self.is_data(name));
+        let computed: Names =
+            assignments.iter().filter(|(_, value)| !is_load(value)).map(|(name, _)| (*name).clone()).collect();
+        for (name, _) in assignments.iter().filter(|(name, _)| !computed.contains(*name) && !given.contains(*name)) {
+            if let Some(Value { ex: Ex::Var(var), wide: wide @ true, .. }) = self.frame.symbols.get_mut(*name) {
+                (self.program.vars[*var].ty, *wide) = (Type::Int32, false);
             }
         }
     }

@@ -172,6 +172,12 @@ template <class T> FP_HD constexpr bool rounded_up(T remainder, T divisor) {
 template <class A, class B, detail::when_real<A, B> = 0>
 FP_HD constexpr detail::common<A, B> py_mod(A a, B b) {
   using T = detail::common<A, B>;
+#ifndef FP_DEVICE_PASS
+  // A periodic index is nearly always in range already, and a division costs far more than this test.
+  if constexpr (detail::is_integer<T>) {
+    if (!__builtin_constant_p(b) && T(a) < T(b) && T(a) >= T(0)) return T(a);
+  }
+#endif
   const T remainder = c_mod(a, b);
   return detail::rounded_up(remainder, T(b)) ? T(remainder + T(b)) : remainder;
 }
