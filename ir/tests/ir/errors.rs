@@ -51,7 +51,8 @@ fn a_damaged_file_names_the_element() {
         ("STATE/edges/1/attributes/data/attributes/subset", two_indices),
         ("STATE/edges/3/attributes/data/attributes/wcr", json!("lambda a: a")),
     ];
-    let messages = messages.map(|change| format!("{} = {}\n{}", change.0, change.1, damaged(&[change.clone()])));
+    let messages =
+        messages.map(|change| format!("{} = {}\n{}", change.0, change.1, damaged(std::slice::from_ref(&change))));
     insta::assert_snapshot!(messages.join("\n\n"));
 }
 
