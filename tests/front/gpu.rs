@@ -274,7 +274,9 @@ fn without_a_gpu_run_mentions_the_emulator() {
             graph("map_1d_axpy"),
             &["-D", "N=4", "-D", "a=1", "--gpu", vendor, "--arch", architecture],
         );
-        run.env("CUDA_VISIBLE_DEVICES", "-1").env("HIP_VISIBLE_DEVICES", "-1").fails_saying(&["no ", "--emulate"]);
+        run.env("CUDA_VISIBLE_DEVICES", "-1")
+            .env("HIP_VISIBLE_DEVICES", "-1")
+            .fails_saying(&["needs a GPU", "--emulate"]);
     }
 }
 
