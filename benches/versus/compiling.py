@@ -36,7 +36,9 @@ def codegen(setting: Setting) -> None:
     their_codegen(scaled(setting, "long", 2))  # DaCe imports much of itself on first use.
     for graph in graphs + [scaled(setting, shape, 1000) for shape in SHAPES]:
         ours, theirs = our_codegen(setting, graph), seconds(partial(their_codegen, graph))
-        print(f"{graph.stem:22} DaCe {theirs:7.2f} s  flowprobe {ours * 1e3:6.1f} ms  {theirs / ours:6.0f}x", flush=True)
+        print(
+            f"{graph.stem:22} DaCe {theirs:7.2f} s  flowprobe {ours * 1e3:6.1f} ms  {theirs / ours:6.0f}x", flush=True
+        )
 
 
 def growth(setting: Setting) -> None:

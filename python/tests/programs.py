@@ -90,7 +90,7 @@ def with_workspace() -> Any:
     sdfg.add_array("x", [N], dace.float64)
     sdfg.add_array("y", [N], dace.float64)
     external = dace.AllocationLifetime.External
-    sdfg.add_transient("t", [N], dace.float64, storage=dace.StorageType.CPU_Heap, lifetime=external)
+    sdfg.add_transient("t", [N], dace.float64, lifetime=external)
     state = sdfg.add_state()
     middle = state.add_access("t")
     state.add_nedge(state.add_read("x"), middle, dace.Memlet("x[0:N]"))
@@ -136,6 +136,25 @@ def lanes_into_one_number() -> Any:
     tasklet = state.add_tasklet("lanes", {"a": quad}, {"b": quad}, "b = a + a")
     state.add_edge(state.add_read("x"), None, tasklet, "a", dace.Memlet("x[0]"))
     state.add_edge(tasklet, "b", state.add_write("y"), None, dace.Memlet("y[1]", wcr="lambda a, b: a + b"))
+    return sdfg
+
+
+def through_a_staging_array() -> Any:
+    """Each iteration pushes one number, through an array with room for eight, to the stream behind `y`."""
+    sdfg = dace.SDFG("staged")
+    sdfg.add_array("y", [5], dace.int64)
+    sdfg.add_transient("staging", [8], dace.int64)
+    for name in ("own", "shared"):
+        sdfg.add_stream(name, dace.int64, transient=True)
+    state = sdfg.add_state()
+    own, staging, shared, y = (state.add_access(name) for name in ("own", "staging", "shared", "y"))
+    enter, leave = state.add_map("each", {"i": "0:5"})
+    tasklet = state.add_tasklet("number", {}, {"b"}, "b = 10 + i")
+    state.add_nedge(enter, tasklet, dace.Memlet())
+    state.add_edge(tasklet, "b", own, None, dace.Memlet("own[0]"))
+    state.add_nedge(own, staging, dace.Memlet("staging[0:8]"))
+    state.add_memlet_path(staging, leave, shared, memlet=dace.Memlet("shared[0]"))
+    state.add_nedge(shared, y, dace.Memlet("y[0:5]"))
     return sdfg
 
 

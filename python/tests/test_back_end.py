@@ -171,6 +171,14 @@ def test_a_saved_build_folder_loads_again() -> None:
     assert call(dace.sdfg.utils.load_precompiled_sdfg(sdfg.build_folder), 1) == 2
 
 
+def test_a_library_is_not_called_with_another_graph_s_arguments() -> None:
+    sdfg = programs.cpp("mistaken", "b = a;")
+    library = sdfg.compile().filename
+    sdfg.add_array("extra", [1], dace.float64)
+    with pytest.raises(flowprobe.Error, match="would pass"):
+        dace.codegen.compiler.get_program_handle(library, sdfg)(x=np.ones(1), y=np.ones(1), extra=np.ones(1))
+
+
 def test_a_spawned_worker_inherits_the_back_end() -> None:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(flowprobe.dace.is_enabled)

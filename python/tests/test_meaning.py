@@ -30,3 +30,9 @@ def test_a_vector_is_resolved_into_one_number_lane_by_lane() -> None:
     y = np.ones(4)
     programs.lanes_into_one_number()(x=np.arange(4.0), y=y)
     assert y.tolist() == [1, 13, 1, 1]
+
+
+def test_an_array_between_streams_passes_on_only_what_it_got() -> None:
+    y = np.zeros(5, dtype=np.int64)
+    programs.through_a_staging_array()(y=y)
+    assert sorted(y) == [10, 11, 12, 13, 14]

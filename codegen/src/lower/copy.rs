@@ -75,7 +75,8 @@ pub fn is_dense(dimensions: &Dimensions) -> bool {
 }
 
 impl<'g> Lowerer<'g> {
-    pub(super) fn copy_edge(&mut self, at: At<'g>, edge: Flow<'g>) -> Result<Stmt> {
+    /// `before` takes the declarations that later edges need.
+    pub(super) fn copy_edge(&mut self, at: At<'g>, edge: Flow<'g>, before: &mut Vec<Stmt>) -> Result<Stmt> {
         let (source, destination) = (self.part(at, edge, End::Source)?, self.part(at, edge, End::Destination)?);
         let [(from, _), (to, connector)] = [End::Source, End::Destination].map(|end| at.state.endpoint(edge, end));
         if connector.is_some_and(|name| name == "set") {
@@ -92,7 +93,11 @@ impl<'g> Lowerer<'g> {
             self.site(SiteKind::Copy, format!("copy_{label}"), &meta, Element { edge: Some(edge.id.0), ..at.element });
         let taken = self.taken_items(at, edge);
         if (source.0.data.kind == DataKind::Stream && taken.is_none()) || destination.0.data.kind == DataKind::Stream {
-            return Ok(Stmt::site(site, self.stream_copy(&source, taken, &destination)?));
+            if taken.is_none() && edge.dst == to && self.is_between_streams(at, to) {
+                self.note_filling(to, &source, &destination, before)?;
+            }
+            let filled = self.frame.filled.get(&from).map(|count| Ex::from(*count));
+            return Ok(Stmt::site(site, self.stream_copy(&source, taken, &destination, filled)?));
         }
         let source_is_named = edge.memlet.as_ref().is_some_and(|memlet| {
             source.1.is_some_and(|own| memlet.subset.as_ref().is_some_and(|named| std::ptr::eq(own, named)))
@@ -173,8 +178,39 @@ impl<'g> Lowerer<'g> {
         Ok(window)
     }
 
-    /// A stream drains into an array from its start, in order; an array is pushed in order.
-    fn stream_copy(&mut self, source: &Part<'g>, taken: Option<Window>, destination: &Part<'g>) -> Result<Vec<Stmt>> {
+    /// Whether an access node is an array that one stream fills and another takes.
+    fn is_between_streams(&self, at: At<'g>, node: flowprobe_ir::NodeId) -> bool {
+        let kind = |node| Some(&self.frame.sdfg.find_data(&at.state.graph[node].as_access()?.data)?.kind);
+        let is_stream = |edge: Flow<'g>, end| kind(at.state.endpoint(edge, end).0) == Some(&DataKind::Stream);
+        let inputs: Vec<_> = at.state.graph.incoming(node).into_iter().filter(|edge| edge.memlet.is_some()).collect();
+        kind(node) == Some(&DataKind::Array)
+            && matches!(inputs[..], [only] if is_stream(only, End::Source))
+            && at.state.graph.outgoing(node).into_iter().any(|edge| is_stream(edge, End::Destination))
+    }
+
+    /// Counts the items that `stream` is about to drain into `array`, since only those go on from there.
+    fn note_filling(
+        &mut self,
+        node: flowprobe_ir::NodeId,
+        stream: &Part<'g>,
+        array: &Part<'g>,
+        before: &mut Vec<Stmt>,
+    ) -> Result<()> {
+        let waiting = self.first(stream)?.at(Ex::Int(0)).method("size", []);
+        let (count, room) = (self.variable("filled", Type::Int64), self.window(array)?.count());
+        before.push(Stmt::Declare(count, Some(Ex::call("fp::min", [waiting, room]))));
+        self.frame.filled.insert(node, count);
+        Ok(())
+    }
+
+    /// A stream drains into an array from its start, in order; an array is pushed in order, as far as it is `filled`.
+    fn stream_copy(
+        &mut self,
+        source: &Part<'g>,
+        taken: Option<Window>,
+        destination: &Part<'g>,
+        filled: Option<Ex>,
+    ) -> Result<Vec<Stmt>> {
         let is_stream = |part: &Part<'g>| part.0.data.kind == DataKind::Stream;
         let position = self.variable("position", Type::Int64);
         if is_stream(source) && taken.is_none() && is_stream(destination) {
@@ -202,7 +238,10 @@ impl<'g> Lowerer<'g> {
         } else {
             Stmt::Eval(step)
         };
-        Ok(vec![Stmt::repeat(Axis::upto(position, window.count()), vec![step])])
+        let count = filled
+            .filter(|_| method == "push")
+            .map_or(window.count(), |filled| Ex::call("fp::min", [filled, window.count()]));
+        Ok(vec![Stmt::repeat(Axis::upto(position, count), vec![step])])
     }
 
     /// A write-conflict resolution on elements of type `ty`.

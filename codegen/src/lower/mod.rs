@@ -78,10 +78,12 @@ struct Frame<'g> {
     end: Option<LabelId>,
     /// For each enclosing loop, the label that `continue` goes to if it cannot be C's.
     loops: Vec<Option<LabelId>>,
-    // These three are for the state at hand.
+    // These four are for the state at hand.
     views: FxHashMap<NodeId, Located<'g>>,
     /// The variable behind each output connector that leads straight to another tasklet.
     wires: FxHashMap<(NodeId, Name), VarId>,
+    /// How many items a stream has drained into each array that passes them on to another stream.
+    filled: FxHashMap<NodeId, VarId>,
     /// The items that each enclosing consume scope has taken.
     items: FxHashMap<NodeId, Window>,
 }
@@ -129,6 +131,7 @@ impl<'g> Frame<'g> {
             loops: Vec::new(),
             views: FxHashMap::default(),
             wires: FxHashMap::default(),
+            filled: FxHashMap::default(),
             items: FxHashMap::default(),
         }
     }

@@ -10,6 +10,7 @@ impl<'g> Lowerer<'g> {
     pub(super) fn state(&mut self, at: At<'g>) -> Result<Vec<Stmt>> {
         self.frame.views.clear();
         self.frame.wires.clear();
+        self.frame.filled.clear();
         let mut site = self.site(SiteKind::State, format!("state_{}", at.meta.label), at.meta, at.element);
         site.nosync = at.state.nosync;
         site.symbol_mark = at.state.symbol_mark.clone();
@@ -126,7 +127,8 @@ impl<'g> Lowerer<'g> {
         let moves_data = edge.memlet.is_some() && at.state.layout.is_innermost(edge.id);
         if moves_data && ends.iter().all(|node| at.state.graph[*node].as_access().is_some()) && !ends.iter().any(binds)
         {
-            out.push(self.copy_edge(at, edge).within(|| at.state.describe_edge(edge))?);
+            let copy = self.copy_edge(at, edge, out).within(|| at.state.describe_edge(edge))?;
+            out.push(copy);
         }
         Ok(())
     }

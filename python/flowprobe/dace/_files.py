@@ -19,7 +19,6 @@ import dace
 
 from flowprobe._errors import Error
 
-
 _STAMP_MARK = b"\nflowprobe stamp\n"
 
 

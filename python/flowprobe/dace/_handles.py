@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -38,10 +39,8 @@ def _construct(original: Callable[..., None], compiled: Any, *args: Any, **kwarg
         return
     sdfg = compiled.sdfg
     if list(compiled._sig) != stamp.arguments:
-        raise Error(
-            f"{compiled.filename} takes {stamp.arguments}, but this graph would pass {compiled._sig}; "
-            "load it with the graph that is saved in its build folder"
-        )
+        # Such a handle may still be inspected. Every call starts with init.
+        compiled._init = functools.partial(_refuse_call, compiled.filename, stamp.arguments, compiled._sig)
     compiled.flowprobe_stamp = stamp
     folder = Path(sdfg.build_folder).resolve()
     if stamp.measures:
@@ -51,6 +50,10 @@ def _construct(original: Callable[..., None], compiled: Any, *args: Any, **kwarg
     if reports_to_dace:
         _runtime.start_timeline(sdfg.name)
     _watch(compiled, folder / "perf" if reports_to_dace else None)
+
+
+def _refuse_call(library: str, taken: list[str], passed: list[str], *_symbols: Any) -> None:
+    raise Error(f"{library} takes {taken}, but this graph would pass {passed}; load it with the graph in its folder")
 
 
 def _watch(compiled: Any, perf: Path | None) -> None:

@@ -22,6 +22,7 @@ def prepare(sdfg: Any, validate: bool) -> None:
     with dace.config.set_temporary("store_history", value=False):
         _lower_access_policies(sdfg)
         _expand_foreign_nodes(sdfg)
+        _place_workspaces(sdfg)
     _keep_library_symbols(sdfg)
 
 
@@ -57,6 +58,13 @@ def _expand_foreign_nodes(sdfg: Any) -> None:
         infer_types.set_default_schedule_and_storage_types(sdfg, None)
         for node, state in foreign:
             node.expand(*((state,) if DACE_MAJOR >= 2 else (state.sdfg, state)))
+
+
+def _place_workspaces(sdfg: Any) -> None:
+    """`CompiledSDFG` asks for each workspace by the name of its storage, which `Default` is not."""
+    unplaced = (dace.AllocationLifetime.External, dace.StorageType.Default)
+    if any((data.lifetime, data.storage) == unplaced for _, _, data in sdfg.arrays_recursive()):
+        infer_types.set_default_schedule_and_storage_types(sdfg, None)
 
 
 def _keep_library_symbols(sdfg: Any) -> None:
