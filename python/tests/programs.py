@@ -158,6 +158,14 @@ def through_a_staging_array() -> Any:
     return sdfg
 
 
+def fourier() -> Any:
+    @dace.program
+    def fourier(x: dace.complex128[6]):  # noqa: ANN202
+        return np.fft.fft(x)
+
+    return fourier
+
+
 def around(name: str, node: Any) -> Any:
     """A graph in which `node` makes `y[0]` from `x[0]`, through the connectors `a` and `b`."""
     sdfg = dace.SDFG(name)

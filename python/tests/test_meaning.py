@@ -36,3 +36,8 @@ def test_an_array_between_streams_passes_on_only_what_it_got() -> None:
     y = np.zeros(5, dtype=np.int64)
     programs.through_a_staging_array()(y=y)
     assert sorted(y) == [10, 11, 12, 13, 14]
+
+
+def test_dace_s_expansion_of_a_fourier_transform_compiles() -> None:
+    x = np.arange(6) * (1 + 2j)
+    np.testing.assert_allclose(programs.fourier()(x), np.fft.fft(x), atol=1e-12)

@@ -61,6 +61,10 @@ impl Lowerer<'_> {
                 Ok(Value::new(Ex::call(crate::type_name(&ty), arguments.into_iter().map(Value::exact)), ty))
             }
             (_, 2) if name == "__cast_like" => Ok(arguments.remove(1).cast(&arguments[0].ty)),
+            (_, 3) if name == "__cast_like" && arguments[0].ty.is_complex() => {
+                let ty = arguments.remove(0).ty;
+                Ok(Value::new(Ex::call(crate::type_name(&ty), arguments.into_iter().map(Value::exact)), ty))
+            }
             _ => self.function(call, arguments, mode),
         }
     }
