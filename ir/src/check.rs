@@ -212,7 +212,7 @@ fn check_edge(sdfg: &Sdfg, state: &State, edge: Flow<'_>) -> Result<()> {
         if let Some((name, Some(subset))) = state.side(edge, end) {
             // A member may also be chosen by a connector of the structure's access node.
             let data = find(sdfg, name)?;
-            if !connector.is_some_and(|member| data.member(member).is_some()) {
+            if connector.is_none_or(|member| data.member(member).is_none()) {
                 check_rank(name, data, subset)?;
             }
         }

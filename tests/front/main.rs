@@ -12,6 +12,7 @@ mod input;
 mod language;
 mod library;
 mod made;
+mod manual;
 mod marking;
 mod mpi;
 mod native;

@@ -67,8 +67,10 @@ fn is_passed_by_value(data: &Data) -> bool {
 fn is_parameter(sdfg: &Sdfg, name: &Name) -> bool {
     let defined_elsewhere =
         || crate::functions::constant(name).is_some() || identifiers(&sdfg.support.global).any(|word| word == name);
-    let is_literal = matches!(name.as_str(), "true" | "false" | "nullptr" | "NULL" | "NoneSymbol" | "__unknown_size");
-    !name.starts_with("__dace") && !is_literal && (sdfg.symbols.contains_key(name) || !defined_elsewhere())
+    let is_literal = matches!(name.as_str(), "true" | "false" | "nullptr" | "NULL" | "NoneSymbol");
+    !name.starts_with("__dace")
+        && name != "__unknown_size"
+        && (sdfg.symbols.contains_key(name) || !(is_literal || defined_elsewhere()))
 }
 
 /// Arrays sorted by name, then scalars and symbols sorted together. Init takes the symbols.

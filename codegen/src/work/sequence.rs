@@ -85,8 +85,11 @@ impl Walker<'_> {
         };
         let mut steps: Vec<Step> = body.iter().zip(summaries).map(step).collect();
         // An inner loop's head comes after the outer one's.
+        let last_jump: FxHashMap<u32, usize> =
+            steps.iter().enumerate().flat_map(|(at, step)| step.jumps().map(move |label| (label, at))).collect();
         for head in (0..steps.len()).rev() {
-            if let Some(label) = steps[head].label() {
+            if let Some(label) = steps[head].label().filter(|label| last_jump.get(label).is_some_and(|at| *at >= head))
+            {
                 self.fold_loop(&mut steps, head, label);
             }
         }
