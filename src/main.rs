@@ -7,6 +7,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use commands::{build, check, completions, diff, doctor, instrument, providers, report, roofline, run};
 
+/// Generation makes millions of small allocations on a thread of its own, where the C library's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXAMPLES: &str = "\
 Examples:
   flowprobe run stencil.sdfg -D N=1000 -D T=20 -i timer    Compile, run and show where the time went

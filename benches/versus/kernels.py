@@ -61,13 +61,10 @@ def inputs_of(setting: Setting, case: Path) -> Arrays:
         return dict(archive)
 
 
-def agree(ours: Library, theirs: Library, tolerance: float) -> bool:
-    """Sums of many terms are compared on the scale of the whole array."""
-    scale = {name: np.abs(np.nan_to_num(array)).max(initial=0) for name, array in theirs.arrays.items()}
-    return all(
-        np.allclose(ours.arrays[name], array, tolerance, tolerance * scale[name], equal_nan=True)
-        for name, array in theirs.arrays.items()
-    )
+def difference(ours: Library, theirs: Library) -> float:
+    """The largest difference between the results, as a share of the largest value in the same array."""
+    pairs = [(np.nan_to_num(ours.arrays[name] * 1.0), np.nan_to_num(a * 1.0)) for name, a in theirs.arrays.items()]
+    return max(float(np.abs(own - other).max() / max(np.abs(other).max(), 1e-300)) for own, other in pairs)
 
 
 def ratio(setting: Setting, case: Path) -> float:
@@ -86,7 +83,8 @@ def ratio(setting: Setting, case: Path) -> float:
     ours = Library(setting.work / "ours" / case.name / file, sdfg.name, about, inputs)
     turns = [(theirs.turn(), ours.turn()) for _ in range(TURNS)]
     their_time, our_time = (min(times) for times in zip(*turns, strict=True))
-    verdict = "" if agree(ours, theirs, about["rtol"]) else "  THE RESULTS DIFFER"
+    apart = difference(ours, theirs)
+    verdict = "" if apart <= about["rtol"] else f"  the results differ by {apart:.0e}"
     times = f"DaCe {their_time * 1e3:8.2f} ms  flowprobe {our_time * 1e3:8.2f} ms"
     print(f"{case.name:24} {times}  {their_time / our_time:6.2f}x{verdict}", flush=True)
     for library in (theirs, ours):

@@ -31,7 +31,7 @@ fn the_readme_profiles_its_example() {
 fn the_command_line_page_builds_runs_and_marks() {
     let sandbox = Sandbox::new();
     run("docs/command-line.md", &sandbox);
-    for made in ["out.npz", "out/liblifetime_external.so", "marked.sdfg"] {
+    for made in ["out.npz", "out/build.sh", "src/build.sh", "marked.sdfg"] {
         assert!(sandbox.path(made).exists(), "{made}");
     }
 }

@@ -10,13 +10,18 @@ use crate::tree::{Axis, Ex, Map, Stmt, VarId, walk};
 const UNKNOWN_TRIPS: i64 = 64;
 /// A call into the maths library, a division or an atomic update.
 const SLOW: i64 = 16;
+/// An access that needs a cache line of its own.
+const CACHE_LINE: i64 = 48;
 /// A library routine, or a copy whose size is not known here.
 const ROUTINE: i64 = 2000;
 
 /// Nothing where the work cannot be bounded, or where the code can tell which thread runs it.
 pub fn of_map(map: &Map) -> Option<Ex> {
     let estimate = Estimate::before(map);
-    Some(estimate.loops(&map.axes) * (estimate.list(&map.body)? + Ex::Int(1)))
+    Some(
+        estimate.loops(&map.axes)
+            * (estimate.list(&map.body)? + Ex::Int(1 + CACHE_LINE * super::order::scattered_accesses(map) as i64)),
+    )
 }
 
 /// The number of a map's own iterations.

@@ -12,6 +12,7 @@ use crate::{Context, Site};
 const TEAM_THRESHOLD: i64 = 24_000;
 /// A function would only stand between a map with less work than this and the code around it.
 const TINY: i64 = 200;
+const SHORT: i64 = 16;
 /// Larger unrolled maps are left to the compiler's judgement.
 const MAX_UNROLL: i64 = 64;
 
@@ -76,6 +77,13 @@ impl Pass<'_> {
     fn slices(&mut self, map: &mut Map, divisible: &[VarId], team: VarId) -> Vec<Stmt> {
         let mut axes: Vec<&mut Axis> =
             map.axes.iter_mut().filter(|axis| divisible.contains(&axis.var)).take(3).collect();
+        // A short axis of constant length is worth more unrolled than divided.
+        let is_short = |axis: &Axis| axis.count().as_int().is_some_and(|count| count <= SHORT);
+        if axes.iter().any(|axis| !is_short(axis)) {
+            while axes.last().is_some_and(|axis| is_short(axis)) {
+                axes.pop();
+            }
+        }
         let (mut out, last) = (Vec::new(), axes.len() - 1);
         for (position, axis) in axes.iter_mut().enumerate() {
             let slice = self.vars.add(format!("{}_slice", self.vars[axis.var].name), Type::Opaque("fp::Slice".into()));

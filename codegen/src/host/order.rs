@@ -29,11 +29,8 @@ fn stride(offset: &Ex, var: VarId) -> u32 {
     }
 }
 
-/// The map has to be rectangular. Axes that are alike keep their order.
-pub fn by_memory(map: &mut Map) {
-    if map.axes.len() < 2 {
-        return;
-    }
+/// The offset of every access.
+fn offsets(map: &Map) -> Vec<&Ex> {
     let mut offsets: Vec<&Ex> = Vec::new();
     walk(&map.body, &mut |stmt| {
         if let Stmt::Assign(Ex::Index(target), _) = stmt {
@@ -44,6 +41,22 @@ pub fn by_memory(map: &mut Map) {
             ex.walk(&mut |part| offsets.extend(if let Ex::Index(parts) = part { Some(&parts[1]) } else { None }))
         });
     });
+    offsets
+}
+
+/// How many accesses in `map` take every iteration to another cache line.
+pub fn scattered_accesses(map: &Map) -> usize {
+    let moving = || map.axes.iter().filter(|axis| axis.count() != Ex::Int(1));
+    let smallest = |offset: &Ex| moving().map(|axis| stride(offset, axis.var)).filter(|step| *step != INVARIANT).min();
+    offsets(map).into_iter().filter(|offset| smallest(offset).is_some_and(|step| step >= FACTOR)).count()
+}
+
+/// The map has to be rectangular. Axes that are alike keep their order.
+pub fn by_memory(map: &mut Map) {
+    if map.axes.len() < 2 {
+        return;
+    }
+    let offsets = offsets(map);
     let cost = |var: VarId| offsets.iter().map(|offset| stride(offset, var)).sum::<u32>();
     // An axis that no address shows, such as one that goes through a symbol, gives no reason to move anything.
     if map.axes.iter().all(|axis| cost(axis.var) > 0) {

@@ -63,7 +63,13 @@ impl<'g> Lowerer<'g> {
             }
             let variable = self.stand_in(name, port, inputs.get(name).map(|ports| ports[0].read()), &mut out);
             if let Some(Stmt::Declare(_, initial @ None)) = out.last_mut() {
-                *initial = Some(Ex::text("{}"));
+                // If the code assigns nothing, the resolution then changes nothing.
+                let reduction = port
+                    .combine
+                    .as_ref()
+                    .and_then(|(combine, _)| combine.reduction)
+                    .filter(|op| op.regroups(&variable.ty));
+                *initial = Some(reduction.map_or(Ex::text("{}"), |op| op.identity(&variable.ty)));
             }
             stores.extend(ports.iter().map(|port| port.write(variable.clone())));
             bindings.push(binding(name, variable.ty, variable.ex, true, true));

@@ -175,7 +175,8 @@ FP_HD constexpr detail::common<A, B> py_mod(A a, B b) {
 #ifndef FP_DEVICE_PASS
   // A periodic index is nearly always in range already, and a division costs far more than this test.
   if constexpr (detail::is_integer<T>) {
-    if (!__builtin_constant_p(b) && T(a) < T(b) && T(a) >= T(0)) return T(a);
+    const bool in_range = uint64_t(T(a)) < uint64_t(max(T(b), T(0)));
+    if (__builtin_expect(!__builtin_constant_p(b) && in_range, 1)) return T(a);
   }
 #endif
   const T remainder = c_mod(a, b);
