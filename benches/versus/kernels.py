@@ -89,7 +89,7 @@ def ratio(setting: Setting, case: Path) -> float:
     print(f"{case.name:24} {times}  {their_time / our_time:6.2f}x{verdict}", flush=True)
     for library in (theirs, ours):
         library.exit(library.state)
-    return their_time / our_time
+    return float(their_time / our_time)
 
 
 def compare(setting: Setting) -> None:

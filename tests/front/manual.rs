@@ -4,10 +4,11 @@ use std::path::Path;
 
 use crate::support::{Finish, Sandbox};
 
-/// The page's first `sh` block.
+/// The page's `sh` blocks, without the one that runs these tests.
 fn commands(page: &str) -> String {
     let text = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap();
-    text.split("```sh\n").nth(1).unwrap().split("```").next().unwrap().replace("cargo run --release --", "flowprobe")
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    blocks.filter(|block| *block != "cargo test\n").collect::<String>().replace("cargo run --release --", "flowprobe")
 }
 
 /// Returns what the commands print.
@@ -31,7 +32,7 @@ fn the_readme_profiles_its_example() {
 fn the_command_line_page_builds_runs_and_marks() {
     let sandbox = Sandbox::new();
     run("docs/command-line.md", &sandbox);
-    for made in ["out.npz", "out/build.sh", "src/build.sh", "marked.sdfg"] {
+    for made in ["out.npz", "out/liblifetime_external.so", "src/build.sh", "marked.sdfg"] {
         assert!(sandbox.path(made).exists(), "{made}");
     }
 }

@@ -11,7 +11,7 @@ const UNKNOWN_TRIPS: i64 = 64;
 /// A call into the maths library, a division or an atomic update.
 const SLOW: i64 = 16;
 /// An access that needs a cache line of its own.
-const CACHE_LINE: i64 = 48;
+const CACHE_LINE: i64 = 24;
 /// A library routine, or a copy whose size is not known here.
 const ROUTINE: i64 = 2000;
 
