@@ -1,4 +1,4 @@
-//! The bytes and operations in reports, against answers worked out by hand. `fixtures/work/make.py` has the programs.
+//! The bytes and operations in reports, against known answers. `fixtures/work/make.py` has the programs.
 
 use serde_json::Value;
 
