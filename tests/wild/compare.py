@@ -67,7 +67,7 @@ def avoid_truncation(sdfg: Any) -> None:
     for edge in sdfg.all_interstate_edges():
         for name, value in edge.data.assignments.items():
             if sdfg.symbols.get(name) == dace.float64:
-                edge.data.assignments[name] = re.sub(r"^((min|max)\(\w+, \d+)\)$", r"\1.0000000000001)", str(value))
+                edge.data.assignments[name] = re.sub(r"Min\((\d+), (\w+)\)", r"(\2 if \2 < \1 else \1.0)", str(value))
 
 
 def compare(flowprobe: str, graph: str, folder: Path) -> bool:
