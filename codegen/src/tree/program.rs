@@ -1,0 +1,90 @@
+//! A whole library: its functions, and what stands at file scope.
+
+use std::sync::Arc;
+
+use flowprobe_ir::{Name, Storage, StructType};
+use indexmap::{IndexMap, IndexSet};
+
+use super::{Ex, Stmt, VarId, Vars};
+use crate::{Needs, Signature};
+
+/// A whole library.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub signature: Signature,
+    pub vars: Vars,
+    /// `__state`, the pointer to the state struct, which all three functions have.
+    pub state: VarId,
+    pub init: Function,
+    pub call: Function,
+    pub exit: Function,
+    /// For each storage with `External` transients, the two functions through which the caller supplies memory.
+    pub workspaces: Vec<Workspace>,
+    /// The variables whose home is the state struct.
+    pub state_vars: Vec<VarId>,
+    /// The variables at file scope, with their elements. They are constant.
+    pub tables: Vec<(VarId, Vec<Ex>)>,
+    pub structs: IndexMap<Name, Arc<StructType>>,
+    pub text: Verbatim,
+    pub needs: Needs,
+    /// Whether the user's C++ defines or includes anything at file scope.
+    pub has_user_definitions: bool,
+    /// Whether any of it is for a GPU.
+    pub uses_gpu: bool,
+    /// How many labels are taken.
+    pub labels: u32,
+}
+
+impl Program {
+    /// The bodies of init, the call and exit.
+    pub fn bodies_mut(&mut self) -> [&mut Vec<Stmt>; 3] {
+        [&mut self.init.body, &mut self.call.body, &mut self.exit.body]
+    }
+}
+
+/// C++ from the user, from providers and from passes, that is printed as it is.
+#[derive(Clone, Debug, Default)]
+pub struct Verbatim {
+    /// Each as it follows `#include`, with its quotes or angle brackets.
+    pub includes: IndexSet<String>,
+    /// Member declarations of the state struct.
+    pub state_fields: IndexSet<String>,
+    /// The user's own code at file scope, after the state struct.
+    pub user_globals: IndexSet<String>,
+    /// Declarations at file scope that every unit sees.
+    pub declarations: Vec<String>,
+    /// Definitions at the end of the main unit, such as further exported functions.
+    pub definitions: Vec<String>,
+    /// C declarations for `NAME.h`.
+    pub interface: Vec<String>,
+    /// Further units for the C++ compiler, by file name. They include nothing of the graph's.
+    pub units: IndexMap<String, String>,
+}
+
+impl Verbatim {
+    /// Includes a header of the runtime (`flowprobe/NAME`) or of the system.
+    pub fn include(&mut self, header: &str) {
+        self.includes.insert(if header.starts_with("flowprobe/") {
+            format!("\"{header}\"")
+        } else {
+            format!("<{header}>")
+        });
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// Without the state.
+    pub parameters: Vec<VarId>,
+    pub body: Vec<Stmt>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub storage: Storage,
+    /// The parameters are init's. It ends by assigning the number of bytes to `size`.
+    pub measure: Function,
+    pub size: VarId,
+    /// The parameters are the memory, and then init's.
+    pub attach: Function,
+}
