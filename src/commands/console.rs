@@ -1,7 +1,7 @@
 //! The terminal. Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flowprobe::{Error, Event, Result};
@@ -14,9 +14,14 @@ static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
 
 /// Writes a result. A reader that has seen enough, such as `head`, is no failure.
 pub fn print(text: impl Display) -> Result<()> {
+    stream(|out| write!(out, "{text}"))
+}
+
+/// The same for a result that `write` produces piece by piece.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     end_progress();
-    let mut out = io::stdout().lock();
-    match write!(out, "{text}").and_then(|()| out.flush()) {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(format!("cannot write the output: {cause}")))
         }

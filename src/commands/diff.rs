@@ -6,7 +6,8 @@ use clap::ValueHint;
 use flowprobe::report::Diff;
 use flowprobe::{Error, Result};
 
-use super::report::{load, percentage, write_to};
+use super::console;
+use super::report::{load, percentage};
 
 /// The error names no more regions than this.
 const MAX_NAMED: usize = 5;
@@ -41,7 +42,7 @@ enum Format {
 pub fn run(args: &Args) -> Result<()> {
     let (old, new) = (load(&[&args.old], None)?, load(&[&args.new], None)?);
     let diff = Diff::new(&old, &new);
-    write_to(None, |out| match args.format {
+    console::stream(|out| match args.format {
         Format::Table => write!(out, "{diff}"),
         Format::Json => diff.write_json(out),
     })?;

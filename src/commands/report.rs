@@ -1,15 +1,14 @@
 //! `flowprobe report`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
+use flowprobe::codegen::SiteKind;
 use flowprobe::report::{self, Filter, Machine, RankSet, Report, SortKey, TableOptions};
 use flowprobe::{Cache, Error, PendingFile, Result, read_machine};
 
 use super::console;
-
-const KINDS: [&str; 10] = ["sdfg", "region", "state", "map", "node", "copy", "alloc", "init", "tasklet", "access"];
 
 /// Merge measurements, and show where the time went
 #[derive(clap::Args)]
@@ -65,7 +64,7 @@ struct View {
     #[arg(long, value_name = "PATTERN")]
     filter: Option<String>,
     /// Only these kinds of site
-    #[arg(long, value_delimiter = ',', value_parser = KINDS)]
+    #[arg(long, value_delimiter = ',', value_parser = SiteKind::ALL.map(SiteKind::word))]
     kind: Vec<String>,
     /// Only these providers
     #[arg(long, value_delimiter = ',')]
@@ -126,7 +125,11 @@ pub fn run(args: &Args) -> Result<()> {
     if args.format == Format::Trace && !report.has_timeline() {
         console::warn("there is no timeline, so the trace shows totals\n  help: record one with `run --timeline`");
     }
-    write_to(args.output.as_deref(), |out| write(&report, args.format, &args.view.options(), out))
+    let fill = |out: &mut dyn Write| write(&report, args.format, &args.view.options(), out);
+    match &args.output {
+        Some(path) => PendingFile::create(path)?.finish(fill),
+        None => console::stream(fill),
+    }
 }
 
 fn write(report: &Report, format: Format, options: &TableOptions, out: &mut dyn Write) -> io::Result<()> {
@@ -136,19 +139,5 @@ fn write(report: &Report, format: Format, options: &TableOptions, out: &mut dyn 
         Format::Csv => report::csv(report, &options.filter, out),
         Format::Html => report::html(report, out),
         Format::Trace => report::trace(report, &options.filter, out).map(|lost| lost.iter().for_each(console::warn)),
-    }
-}
-
-/// Streams a result to a file, or else to standard output, whose reader may stop early.
-pub(super) fn write_to(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    if let Some(path) = path {
-        return PendingFile::create(path)?.finish(write);
-    }
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("cannot write the output: {cause}")))
-        }
-        _ => Ok(()),
     }
 }
