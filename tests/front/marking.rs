@@ -46,8 +46,13 @@ fn stored_marks_give_the_code_of_the_selections_and_change_nothing_else() {
 #[test]
 fn a_selection_that_matches_nothing_warns_and_a_wrong_one_writes_nothing() {
     let (sandbox, graph) = (Sandbox::new(), fixture(GRAPHS[0]));
-    let said = sandbox.on("instrument", &graph, &["-i", "timer:map=absent", "-o", "-"]).succeeds().stderr;
-    assert!(said.contains("matches nothing"), "{said}");
+    let warns = |selection| {
+        let marked = sandbox.on("instrument", &graph, &["-i", selection, "-o", "-"]).succeeds();
+        assert_ne!(marked.stderr.contains("matches nothing"), marked.stdout.contains("_meta_flowprobe"), "{selection}");
+        marked.stderr.contains("matches nothing")
+    };
+    assert_eq!(["timer:map=absent", "timer=absent", "tx:copy,alloc,init=absent"].map(warns), [true; 3]);
+    assert_eq!(["timer=exit_*", "timer=copy_*", "timer:copy=*_to_*"].map(warns), [false; 3]);
     sandbox.on("instrument", &graph, &["-i", "timer:mop", "-o", "out"]).fails_saying(&["mop", "map"]);
     sandbox.on("instrument", &graph, &["-o", "out"]).exits_with(2);
     assert!(!sandbox.path("out").exists());

@@ -152,10 +152,23 @@ fn nodes(state: &State, scope: Option<NodeId>, of_state: Element, around: Around
     }
 }
 
-fn has_copies(state: &State) -> bool {
-    let is_access = |edge, end| state.graph[state.endpoint(edge, end).0].as_access().is_some();
-    let mut edges = state.graph.edges().filter(|edge| edge.weight.memlet.is_some());
-    edges.any(|edge| is_access(edge, End::Source) && is_access(edge, End::Destination))
+/// The name and label of each site of `kind` that `holder` may have as a part.
+fn parts(holder: &Holder<'_>, kind: SiteKind) -> Vec<(String, String)> {
+    let named = |prefixes: [&'static str; 2]| prefixes.map(|prefix| (prefix, holder.meta.label.to_string())).to_vec();
+    let parts = match (kind, holder.state) {
+        (SiteKind::Copy, Some(state)) => copy_labels(state).map(|label| ("copy", label)).collect(),
+        (SiteKind::Alloc, _) => named(["alloc", "dealloc"]),
+        (SiteKind::Init, _) if holder.around.parent.is_none() => named(["init", "exit"]),
+        _ => Vec::new(),
+    };
+    parts.into_iter().map(|(prefix, label)| (format!("{prefix}_{label}"), label)).collect()
+}
+
+fn copy_labels(state: &State) -> impl Iterator<Item = String> {
+    state.graph.edges().filter(|edge| edge.weight.memlet.is_some()).filter_map(|edge| {
+        let [from, to] = [End::Source, End::Destination].map(|end| &state.graph[state.endpoint(edge, end).0]);
+        from.as_access().and(to.as_access()).map(|_| format!("{}_to_{}", from.meta.label, to.meta.label))
+    })
 }
 
 /// The mark that selects `holder`'s copies, allocations, init or exit, if `selection` takes any of those.
@@ -163,10 +176,11 @@ fn mark_for_parts(selection: &Selection, provider: &dyn Provider, holder: &Holde
     let is_taken = |kind: &SiteKind| {
         kind.owner() == Some(holder.kind) && selection.takes_kind(provider, *kind, holder.around.in_map)
     };
-    let kinds: Vec<&str> = SiteKind::ALL.into_iter().filter(is_taken).map(SiteKind::word).collect();
-    if kinds.is_empty() || holder.state.is_some_and(|state| !has_copies(state)) {
+    let kinds: Vec<SiteKind> = SiteKind::ALL.into_iter().filter(is_taken).collect();
+    if !kinds.iter().flat_map(|kind| parts(holder, *kind)).any(|(name, label)| selection.takes_name(&name, &label)) {
         return None;
     }
+    let kinds: Vec<&str> = kinds.into_iter().map(SiteKind::word).collect();
     let kinds = if selection.kinds.is_empty() { String::new() } else { format!(":{}", kinds.join(",")) };
     Some(format!("{}{kinds}={}", provider.name(), selection.glob.as_deref().unwrap_or("*")))
 }
