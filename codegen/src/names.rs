@@ -177,7 +177,7 @@ impl Namer {
 pub(crate) fn name_variables(program: &mut Program) {
     let mut namer = Namer::default();
     program.structs.keys().for_each(|name| namer.reserve(&identifier(name)));
-    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+    for body in program.bodies() {
         walk(body, &mut |stmt| {
             if let Stmt::Foreign(foreign) = stmt {
                 let unbound = |word: &&str| foreign.bindings.iter().all(|binding| binding.name != *word);

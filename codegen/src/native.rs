@@ -9,3 +9,8 @@ Cholesky Solve Inv Getrf Getrs Getri Potrf
 Send Isend Recv Irecv Wait Waitall CommRank CommSize CommF2c CommSplit CommFree Abort
 Barrier Bcast Allreduce ReduceScatter Scatter Gather Allgather Alltoall Gatherv Alltoallv
 ";
+
+/// Whether `class` is listed. Lowering takes no other, so the list cannot fall behind it.
+pub(crate) fn is_native(class: &str) -> bool {
+    NATIVE_LIBRARY_NODES.split_ascii_whitespace().any(|listed| listed == class)
+}

@@ -263,3 +263,106 @@ fn arguments_that_may_alias_see_each_others_writes() {
         }"#;
     assert_eq!(run_from_host(&Sandbox::new(), graph, host, "-O3"), "16 99");
 }
+
+#[test]
+fn a_copy_that_reshapes_converts_or_adds_reads_before_it_writes() {
+    let mut graph = GraphBuilder::new("staged");
+    graph.array("grid", Type::Int32, "4, 4");
+    graph.array("line", Type::Int32, "N");
+    graph.array("bytes", Type::Int8, "8");
+    graph.view("pairs", Type::Int16, "4", "bytes");
+    graph.state("reshape", |state| _ = state.copy("grid[0:2, 0:3]", "grid[0:3, 1:3]"));
+    graph.state("add", |state| _ = state.copy("line[0:N-1]", "line[1:N]").resolve(SUM));
+    graph.state("convert", |state| _ = state.copy("bytes[0:4]", "pairs"));
+    let grid = Array::new(&[4, 4], &(0..16).collect::<Vec<i32>>());
+    let out =
+        run(graph, [("grid", grid), ("line", vector(&[1; 1000])), ("bytes", vector(&[1_i8, 2, 3, 4, 0, 0, 0, 0]))]);
+    assert_eq!(values::<i32>(&out, "grid")[..12], [0, 0, 1, 3, 4, 2, 4, 7, 8, 5, 6, 11]);
+    assert_eq!(values::<i32>(&out, "line")[1..], [2; 999]);
+    assert_eq!(out["bytes"].bytes(), [1_i16, 2, 3, 4].map(i16::to_ne_bytes).concat());
+}
+
+#[test]
+fn a_range_is_read_once_although_the_map_changes_what_it_names() {
+    let mut graph = GraphBuilder::new("fixed_range");
+    graph.array("counts", Type::Int64, "3");
+    graph.array("limit", Type::Int64, "2");
+    graph.transient("left", Type::Int64, "");
+    for (slot, (ranges, bound)) in
+        [("i=0:left", "left"), ("j=0:2, i=j:left", "left"), ("i=0:limit[1]", "limit[1]")].into_iter().enumerate()
+    {
+        graph.state(&format!("set_{slot}"), |state| _ = state.tasklet("set", "y = 10").output("y", bound));
+        graph.state(&format!("count_{slot}"), |state| {
+            let count = state.map("count", ranges, |each| {
+                each.tasklet("shrink", "y = x - 1").input("x", bound).output("y", bound);
+                add_one(each, &format!("counts[{slot}]"));
+            });
+            count.schedule(Schedule::Sequential);
+        });
+    }
+    assert_eq!(values::<i64>(&run(graph, [("counts", vector(&[0_i64; 3]))]), "counts"), [10, 19, 10]);
+}
+
+#[test]
+fn a_sum_follows_an_index_that_the_loop_changes_in_memory() {
+    let mut graph = GraphBuilder::new("moving_target");
+    graph.array("bins", Type::Int64, "3");
+    graph.array("place", Type::Int64, "2");
+    graph.state("count", |state| {
+        let count = state.map("count", "i=0:9", |each| {
+            each.tasklet("choose", "y = i % 3").output("y", "place[1]");
+            let add = each.tasklet("add", "all[at[1]] = 1").input("at", "place");
+            add.output("all", "bins").resolve(SUM).dynamic();
+        });
+        count.schedule(Schedule::Sequential);
+    });
+    let out = run(graph, [("bins", vector(&[0_i64; 3])), ("place", vector(&[0_i64; 2]))]);
+    assert_eq!(values::<i64>(&out, "bins"), [3; 3]);
+}
+
+#[test]
+fn an_openmp_schedule_takes_a_step_of_either_sign() {
+    let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("scheduled"));
+    graph.array("visits", Type::Int64, "7");
+    graph.state("visit", |state| {
+        if let NodeKind::Map(map) = &mut state.map("visit", "i=A:B:S", |each| add_one(each, "visits[i]")).node().kind {
+            map.omp_schedule = Some(("dynamic", 2));
+        }
+    });
+    let file = save(&sandbox, graph);
+    for (step, expected) in
+        [(["A=1", "B=6", "S=2"], [0, 1, 0, 1, 0, 1, 0]), (["A=6", "B=1", "S=-3"], [1, 0, 0, 1, 0, 0, 1])]
+    {
+        let out = sandbox.run(&file, [("visits", vector(&[0_i64; 7]))], &step.map(|each| ["-D", each]).concat());
+        assert_eq!(values::<i64>(&out, "visits"), expected);
+    }
+}
+
+#[test]
+fn a_scalar_that_only_ends_a_copy_keeps_its_value() {
+    let mut graph = GraphBuilder::new("ended");
+    graph.array("x", Type::Int64, "5");
+    graph.array("y", Type::Int64, "5");
+    graph.transient("length", Type::Int64, "");
+    graph.state("set", |state| _ = state.tasklet("set", "n = 3").output("n", "length"));
+    graph.state("copy", |state| _ = state.copy("x[0:length]", "y[0:length]"));
+    let out = run(graph, [("x", vector(&[1_i64; 5])), ("y", vector(&[0_i64; 5]))]);
+    assert_eq!(values::<i64>(&out, "y"), [1, 1, 1, 0, 0]);
+}
+
+#[test]
+fn only_the_last_value_of_a_connector_counts_unless_it_is_dynamic() {
+    let mut graph = GraphBuilder::new("connectors");
+    graph.array("x", Type::Int64, "1");
+    graph.array("sums", Type::Int64, "5");
+    let (twice, looped) = ("if a > 1:\n    y = 1\nif a > 2:\n    y = 20", "for k in range(a):\n    y = k");
+    graph.state("all", |state| {
+        for (slot, code) in [twice, looped, "for k in range(-a):\n    y = 1"].into_iter().enumerate() {
+            state.tasklet("last", code).input("a", "x[0]").output("y", &format!("sums[{slot}]")).resolve(SUM);
+        }
+        state.tasklet("each", looped).input("a", "x[0]").output("y", "sums[3]").resolve(SUM).dynamic();
+        state.tasklet("reuse", "a = a + 1\ny = a").input("a", "x[0]").dynamic().output("y", "sums[4]");
+    });
+    let out = run(graph, [("x", vector(&[4_i64])), ("sums", vector(&[100_i64; 5]))]);
+    assert_eq!((values::<i64>(&out, "sums"), values::<i64>(&out, "x")), (vec![120, 103, 100, 106, 5], vec![4]));
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flowprobe::ir::{CallbackType, Data, DataKind, Expr, Lifetime, NodeKind, Schedule, Storage, parse_expression};
 use flowprobe::{GraphBuilder, Type};
+use serde_json::json;
 
 use crate::made::{SUM, run, run_from_host, save, values};
 use crate::support::{Array, Finish, Sandbox, graph_json, vector};
@@ -22,7 +23,7 @@ saved_cases! {
     array_offsets casts constants copy_in_map copy_layouts dtypes_integer interstate_reads lifetime_long
     loop_sized_transient map_dynamic_range memlet_dynamic negative_floordiv nested_symbol_mapping reference_set
     struct_elements symbolic_functions tasklet_state_fields tasklet_statements vector_types view_reinterpret wcr_custom
-    softmax_rows_opt spmv_csr v1_nested_offset_squeezed v1_tasklet_edges
+    softmax_rows_opt spmv_csr stream_staging v1_nested_offset_squeezed v1_tasklet_edges
 }
 
 fn doubles(size: &str) -> Data {
@@ -239,4 +240,104 @@ fn the_builder_keeps_operations_in_the_order_given() {
     let out = run(graph, [("a", Array::new(&[2, 2], &[1.0, 2.0, 3.0, 4.0]))]);
     assert_eq!(values::<f64>(&out, "b"), [4.0, 7.0, 8.0, 115.0]);
     assert_eq!(values::<f64>(&out, "a"), [3.0, 1.0, 2.0, 115.0]);
+}
+
+#[test]
+fn an_edge_rounds_a_real_number_upwards() {
+    let mut graph = GraphBuilder::new("rounding");
+    graph.scalar("x", Type::Float64);
+    graph.array("y", Type::Float64, "1");
+    graph.assign("up", "ceil(x)");
+    graph.state("store", |state| _ = state.tasklet("store", "b = up").output("b", "y[0]"));
+    assert_eq!(values::<f64>(&run(graph, [("x", Array::scalar(0.25))]), "y"), [1.0]);
+}
+
+#[test]
+fn half_precision_has_numeric_limits() {
+    let mut graph = GraphBuilder::new("limits");
+    graph.array("y", Type::Float64, "4");
+    graph.state("ask", |state| {
+        for (slot, limit) in ["max", "lowest", "min", "epsilon"].iter().enumerate() {
+            let code = format!("b = float(std::numeric_limits<dace::float16>::{limit}());");
+            state.cpp_tasklet("ask", &code).output("b", &format!("y[{slot}]"));
+        }
+    });
+    assert_eq!(values::<f64>(&run(graph, []), "y"), [65504.0, -65504.0, 2_f64.powi(-14), 2_f64.powi(-10)]);
+}
+
+#[test]
+fn a_vector_is_resolved_into_one_number_lane_by_lane() {
+    let (mut graph, quad) = (GraphBuilder::new("lanes"), Type::Vector(Arc::new(Type::Float64), 4));
+    graph.array("x", quad.clone(), "1");
+    graph.array("y", Type::Float64, "4");
+    graph.state("add", |state| {
+        state.tasklet("add", "b = a + a").input("a", "x[0]").output("b", "y[1]").typed(quad).resolve(SUM);
+    });
+    let out = run(graph, [("x", Array::new(&[1, 4], &[0.0, 1.0, 2.0, 3.0])), ("y", vector(&[1.0; 4]))]);
+    assert_eq!(values::<f64>(&out, "y"), [1.0, 13.0, 1.0, 1.0]);
+}
+
+#[test]
+fn a_chained_assignment_copies_or_fetches_what_a_sum_held() {
+    let mut graph = GraphBuilder::new("chained");
+    for (name, size) in [("copies", "2"), ("counter", "1"), ("tickets", "N")] {
+        graph.array(name, Type::Int64, size);
+    }
+    graph.state("chain", |state| {
+        state.tasklet("both", "a = b = c = 7\nb += c").output("a", "copies[0]").output("b", "copies[1]");
+        state.map("draw", "i=0:N", |each| {
+            let draw = each.tasklet("draw", "ticket = count = 1").output("ticket", "tickets[i]");
+            draw.output("count", "counter[0]").resolve(SUM).dynamic();
+        });
+    });
+    let out = run(graph, [("counter", vector(&[0_i64])), ("N", Array::scalar(50_000))]);
+    let mut tickets = values::<i64>(&out, "tickets");
+    tickets.sort_unstable();
+    assert_eq!((values::<i64>(&out, "copies"), values::<i64>(&out, "counter")), (vec![7, 14], vec![50_000]));
+    assert!(tickets.into_iter().eq(0..50_000));
+}
+
+#[test]
+fn a_tiled_range_takes_several_neighbours_at_each_step() {
+    let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("tiles"));
+    graph.array("x", Type::Int32, "12");
+    graph.array("y", Type::Int32, "6");
+    graph.state("gather", |state| _ = state.copy("x[1:7]", "y"));
+    let mut file = graph_json(save(&sandbox, graph));
+    let memlet = &mut file["nodes"][0]["edges"][0]["attributes"]["data"]["attributes"];
+    for key in ["subset", "src_subset"] {
+        memlet[key] = json!({"type": "Range", "ranges": [{"start": "1", "end": "9", "step": "4", "tile": "2"}]});
+    }
+    let out = sandbox.run(sandbox.write("tiled.sdfg", file.to_string()), [("x", vector(&Vec::from_iter(0..12)))], &[]);
+    assert_eq!(values::<i32>(&out, "y"), [1, 2, 5, 6, 9, 10]);
+}
+
+#[test]
+fn a_jump_closes_inner_probes_before_outer_ones() {
+    let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("jumps"));
+    graph.for_range("steps", "k=0:3", |body| {
+        body.conditional("outer", |outer| {
+            outer.when("k >= 0", |taken| {
+                taken.conditional("inner", |inner| {
+                    inner.when("k == 0", |first| _ = first.continue_loop());
+                    inner.when("k == 1", |second| _ = second.break_loop());
+                });
+            });
+        });
+    });
+    graph.conditional("outer_end", |outer| {
+        outer.when("1 > 0", |taken| {
+            _ = taken.conditional("inner_end", |inner| _ = inner.when("1 > 0", |end| _ = end.return_early()))
+        });
+    });
+    let text = "name = 'text'\nincludes = ['stdio.h']\nopen = 'printf(\"(\");'\nclose = 'printf(\")\");'";
+    let object = "name = 'object'\nincludes = ['stdio.h']\n\
+        open = 'printf(\"[\"); struct ${local}_t { ~${local}_t() { printf(\"]\"); } } ${local};'";
+    sandbox.write("text.toml", text);
+    sandbox.write("object.toml", object);
+    let providers = ["--provider", "text.toml", "--provider", "object.toml"];
+    let mut command = sandbox.on("run", save(&sandbox, graph), &providers);
+    let printed =
+        command.args(["-i", "text:region=outer*", "-i", "text:region=inner*", "-i", "object:region"]).succeeds();
+    assert_eq!(printed.stdout, "[([([])])([([])])]([([])])");
 }

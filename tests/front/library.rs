@@ -104,3 +104,19 @@ fn wrong_properties_are_refused_by_name() {
             .fails_saying(&[complaint, "library node"]);
     }
 }
+
+#[test]
+fn every_node_that_is_listed_as_native_is_lowered() {
+    let is_lowered = |classpath: String| {
+        let mut graph = flowprobe::GraphBuilder::new("bare");
+        graph.state("only", |state| _ = state.library("node", &classpath));
+        let generated = flowprobe::Graph::new(graph.build().unwrap()).unwrap().generate(&Default::default(), &mut []);
+        !generated.is_err_and(|error| error.to_string().contains("is not supported"))
+    };
+    let in_any_package =
+        |class| ["standard", "mpi"].iter().any(|name| is_lowered(format!("dace.libraries.{name}.{class}")));
+    let listed = Sandbox::new().flowprobe(["library-nodes"]).succeeds().stdout;
+    let refused: Vec<&str> =
+        listed.split_whitespace().chain(["Stencil"]).filter(|class| !in_any_package(*class)).collect();
+    assert_eq!(refused, ["Stencil"]);
+}

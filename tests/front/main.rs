@@ -20,6 +20,7 @@ mod providers;
 mod reports;
 mod running;
 mod support;
+mod teams;
 mod work;
 mod writer;
 mod wrong_code;

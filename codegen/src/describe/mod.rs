@@ -72,7 +72,7 @@ pub(crate) fn definition(
     lines: &dyn Fn(u32) -> Option<Lines>,
 ) -> String {
     let mut table = Table { entries: Vec::new(), of_element: FxHashMap::default(), lines };
-    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+    for body in program.bodies() {
         table.collect(body, None);
     }
     let code = files

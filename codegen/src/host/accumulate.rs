@@ -5,7 +5,8 @@
 use flowprobe_ir::Type;
 use rustc_hash::FxHashSet;
 
-use crate::tree::{Ex, For, Reduction, Stmt, Update, VarId, Vars, walk, walk_mut, written_variables};
+use crate::lower::TEAM_MEMBER;
+use crate::tree::{Changes, Ex, For, Reduction, Stmt, Update, VarId, Vars, walk, walk_mut};
 
 impl Reduction {
     /// The value that changes nothing.
@@ -66,19 +67,19 @@ pub(super) fn only_reduced(body: &[Stmt], vars: &Vars) -> Vec<VarId> {
 pub(super) fn in_registers(mut repeat: For, independent: bool, vars: &mut Vars) -> Vec<Stmt> {
     let mut any = false;
     walk(&repeat.body, &mut |stmt| any |= matches!(stmt, Stmt::Update(_)));
-    let candidates = if any && !has_team(&repeat.body) { only_reduced(&repeat.body, vars) } else { Vec::new() };
+    let candidates = if any && !has_team(&repeat.body, vars) { only_reduced(&repeat.body, vars) } else { Vec::new() };
     if candidates.is_empty() {
         return vec![Stmt::For(Box::new(repeat))];
     }
-    let mut varying = written_variables(&repeat.body, vars);
-    varying.insert(repeat.axis.var);
+    let changes = Changes::of(&repeat.body, vars);
     let mut declared = FxHashSet::default();
     walk(&repeat.body, &mut |stmt| stmt.for_each_declared(&mut |var| _ = declared.insert(var)));
     let mut totals: Vec<(VarId, Update)> = Vec::new();
     walk_mut(&mut repeat.body, &mut |stmt| {
         let Stmt::Update(update) = stmt else { return };
         let Some(base) = update.target.base().filter(|base| candidates.contains(base)) else { return };
-        if update.target.mentions(&|var| declared.contains(&var) || (var != base && varying.contains(&var))) {
+        let moves = update.target.operands().iter().any(|part| changes.affect(part, vars));
+        if moves || update.target.mentions(&|var| declared.contains(&var) || var == repeat.axis.var) {
             return;
         }
         let known = totals.iter().find(|(_, total)| total.target == update.target).map(|(var, _)| *var);
@@ -105,9 +106,13 @@ pub(super) fn in_registers(mut repeat: For, independent: bool, vars: &mut Vars) 
     before.chain([Stmt::For(Box::new(repeat))]).chain(after).collect()
 }
 
-fn has_team(body: &[Stmt]) -> bool {
+/// Whether `body` starts threads or waits for others, which may then read what has been summed so far.
+fn has_team(body: &[Stmt], vars: &Vars) -> bool {
+    let is_member = |var: VarId| matches!(&vars[var].ty, Type::Opaque(class) if class == TEAM_MEMBER);
     let mut found = false;
-    walk(body, &mut |stmt| found |= matches!(stmt, Stmt::Parallel(_)));
+    walk(body, &mut |stmt| {
+        found |= matches!(stmt, Stmt::Parallel(_)) || matches!(stmt, Stmt::Eval(call) if call.mentions(&is_member))
+    });
     found
 }
 

@@ -39,33 +39,49 @@ pub(crate) fn elementwise(copy: &Copy, spread: Spread, vars: &mut Vars) -> Map {
 }
 
 impl Pass<'_> {
+    /// Every element is read before any is written.
     pub(super) fn copy(&mut self, copy: &Copy, place: Place<'_>) -> Stmt {
         let (source, destination) = (&copy.source, &copy.destination);
-        if source.extents.is_empty() && destination.extents.is_empty() {
-            return element_copy(copy, destination.element([]), source.element([]));
+        let in_place = source.dtype == destination.dtype && source.is_same(destination);
+        let may_overlap = source.may_overlap(destination, self.vars) && !in_place;
+        if !may_overlap {
+            return self.disjoint_copy(copy, place);
         }
-        let pointers = [destination.pointer.clone(), source.pointer.clone()];
-        let unit = |window: &Window| window.strides.iter().position(|stride| *stride == Ex::Int(1));
-        let may_overlap = self.may_overlap(source, destination);
-        if copy.combine.is_none() && source.dtype == destination.dtype && source.extents == destination.extents {
-            if source.extents.len() == 1 && unit(source).is_some() && unit(destination).is_some() {
-                return Stmt::Eval(Ex::call("fp::copy_n", pointers.into_iter().chain([source.extents[0].clone()])));
-            }
-            let transposes = unit(source).zip(unit(destination)).is_some_and(|(from, to)| from != to);
-            if (may_overlap || (transposes && !place.in_parallel))
-                && let Some(call) = strided_copy(self.text, destination, source)
-            {
-                return call;
-            }
-        }
-        let spread = if place.in_parallel || may_overlap { Spread::Sequential } else { Spread::Threads };
-        Stmt::Map(Box::new(elementwise(copy, spread, self.vars)))
+        self.direct_copy(copy, true).unwrap_or_else(|| {
+            let mut steps = Vec::new();
+            let held = source.temporary(&format!("{}_held", copy.label), false, self.vars, &mut steps);
+            steps.push(self.disjoint_copy(&Copy { destination: held.clone(), combine: None, ..copy.clone() }, place));
+            steps.push(self.disjoint_copy(&Copy { source: held, ..copy.clone() }, place));
+            Stmt::Block(steps)
+        })
     }
 
-    fn may_overlap(&self, a: &Window, b: &Window) -> bool {
-        match (a.pointer.base(), b.pointer.base()) {
-            (Some(a), Some(b)) => a == b || !(self.vars[a].is_alone() && self.vars[b].is_alone()),
-            _ => true,
-        }
+    fn disjoint_copy(&mut self, copy: &Copy, place: Place<'_>) -> Stmt {
+        let transposes = unit_axis(&copy.source).zip(unit_axis(&copy.destination)).is_some_and(|(from, to)| from != to);
+        self.direct_copy(copy, transposes && !place.in_parallel).unwrap_or_else(|| {
+            let spread = if place.in_parallel { Spread::Sequential } else { Spread::Threads };
+            Stmt::Map(Box::new(elementwise(copy, spread, self.vars)))
+        })
     }
+
+    /// One statement that does the copy even if its sides overlap. It calls the tiled copy only if `tiled` allows.
+    fn direct_copy(&mut self, copy: &Copy, tiled: bool) -> Option<Stmt> {
+        let (source, destination) = (&copy.source, &copy.destination);
+        if source.extents.is_empty() && destination.extents.is_empty() {
+            return Some(element_copy(copy, destination.element([]), source.element([])));
+        }
+        if copy.combine.is_some() || source.dtype != destination.dtype || source.extents != destination.extents {
+            return None;
+        }
+        if let ([count], Some(_), Some(_)) = (&source.extents[..], unit_axis(source), unit_axis(destination)) {
+            let arguments = [&destination.pointer, &source.pointer, count].map(Ex::clone);
+            return Some(Stmt::Eval(Ex::call("fp::copy_n", arguments)));
+        }
+        tiled.then(|| strided_copy(self.text, destination, source)).flatten()
+    }
+}
+
+/// The dimension in which neighbours lie side by side.
+fn unit_axis(window: &Window) -> Option<usize> {
+    window.strides.iter().position(|stride| *stride == Ex::Int(1))
 }

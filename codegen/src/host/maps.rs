@@ -89,8 +89,7 @@ impl Pass<'_> {
             let slice = self.vars.add(format!("{}_slice", self.vars[axis.var].name), Type::Opaque("fp::Slice".into()));
             let share = if position == last { "fp::share" } else { "fp::share_outer" };
             out.push(Stmt::Declare(slice, Some(Ex::call(share, [team.into(), axis.count()]))));
-            [axis.start, axis.stop] =
-                ["begin", "end"].map(|end| axis.start.clone() + Ex::from(slice).field(end) * axis.step.clone());
+            axis.narrow(slice);
         }
         out
     }
@@ -98,8 +97,14 @@ impl Pass<'_> {
     /// `sharing` is the pragma by which OpenMP divides the outermost loop, if it does.
     fn loops(&mut self, map: Map, mut sharing: Option<String>) -> Vec<Stmt> {
         let mut body = map.body;
-        for (depth, axis) in map.axes.into_iter().enumerate().rev() {
+        for (depth, mut axis) in map.axes.into_iter().enumerate().rev() {
             let unrolled = axis.count().as_int().filter(|count| map.unroll && *count <= MAX_UNROLL);
+            // OpenMP has to see which way a loop runs, so one whose step may have either sign counts upwards.
+            if depth == 0 && sharing.is_some() && axis.step.as_int().is_none() {
+                let position = self.vars.add("position", Type::Int64);
+                body.insert(0, Stmt::Declare(axis.var, Some(axis.nth(position.into()))));
+                axis = Axis::upto(position, axis.count());
+            }
             let pragma =
                 sharing.take_if(|_| depth == 0).or(unrolled.map(|count| format!("GCC unroll {}", count.max(1))));
             body = accumulate::in_registers(

@@ -1,7 +1,7 @@
 //! Takes heap allocations out of loops, by letting temporaries whose lives do not overlap share one buffer.
 //!
 //! A buffer is declared at the top of its function and only grows, so after the first iteration nothing is allocated,
-//! and the memory is warm. Each thread has its own, since a parallel map is a function.
+//! and the memory is warm. Each thread has its own.
 
 use flowprobe_ir::Type;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +13,7 @@ pub fn share_buffers(body: &mut Vec<Stmt>, vars: &mut Vars) {
     walk(body, &mut |stmt| {
         kept.extend(if let Stmt::Allocate(allocate) = stmt { allocate.keep.then_some(allocate.holder) } else { None })
     });
-    Pool { vars, kept: &kept, buffers: Vec::new(), assigned: FxHashMap::default() }.function(body);
+    Pool::fill(body, vars, &kept);
 }
 
 struct Pool<'p> {
@@ -25,9 +25,11 @@ struct Pool<'p> {
 }
 
 impl Pool<'_> {
-    fn function(mut self, body: &mut Vec<Stmt>) {
-        self.list(body, 0, false);
-        body.splice(0..0, self.buffers.iter().map(|buffer| Stmt::Declare(*buffer, None)));
+    /// Gives a function, or each thread of a team, buffers of its own.
+    fn fill(body: &mut Vec<Stmt>, vars: &mut Vars, kept: &FxHashSet<VarId>) {
+        let mut pool = Pool { vars, kept, buffers: Vec::new(), assigned: FxHashMap::default() };
+        pool.list(body, 0, false);
+        body.splice(0..0, pool.buffers.iter().map(|buffer| Stmt::Declare(*buffer, None)));
     }
 
     /// The first `in_use` buffers belong to the scopes around `body`.
@@ -50,9 +52,8 @@ impl Pool<'_> {
                 Stmt::Allocate(allocate) => {
                     allocate.holder = *self.assigned.get(&allocate.holder).unwrap_or(&allocate.holder)
                 }
-                Stmt::Outlined(function) => {
-                    Pool { vars: self.vars, kept: self.kept, buffers: Vec::new(), assigned: FxHashMap::default() }
-                        .function(&mut function.body);
+                Stmt::Outlined(_) | Stmt::Parallel(_) => {
+                    stmt.for_each_list_mut(&mut |inner| Pool::fill(inner, self.vars, self.kept));
                 }
                 _ => {
                     let repeated = repeated || matches!(stmt, Stmt::While(..) | Stmt::For(_));

@@ -1,9 +1,7 @@
 //! Cuts a large function into parts, since a C++ compiler's time grows faster than a function's length, and since
 //! parts can be compiled side by side.
 
-use rustc_hash::FxHashSet;
-
-use crate::tree::{Ex, Outlined, Stmt, walk};
+use crate::tree::{Ex, Outlined, Stmt, jumps_out, walk};
 
 /// A part has about this much weight, which is a second or two of an optimising compiler's time.
 const PART_WEIGHT: usize = 1200;
@@ -71,21 +69,5 @@ fn flush(run: &mut Vec<Stmt>, weight: usize, out: &mut Vec<Stmt>) {
 
 /// Whether nothing after `stmt` needs what it declares, and no jump enters or leaves it.
 fn can_move(stmt: &Stmt) -> bool {
-    let mut labels = FxHashSet::default();
-    walk(std::slice::from_ref(stmt), &mut |inner| {
-        labels.extend(if let Stmt::Label(label) = inner { Some(*label) } else { None })
-    });
-    !matches!(stmt, Stmt::Declare(..) | Stmt::Label(_)) && stays_inside(stmt, false, &|label| labels.contains(label))
-}
-
-fn stays_inside(stmt: &Stmt, in_loop: bool, is_inside: &dyn Fn(&crate::tree::LabelId) -> bool) -> bool {
-    match stmt {
-        Stmt::Break | Stmt::Continue => in_loop,
-        Stmt::Goto(label) => is_inside(label),
-        _ => {
-            let (in_loop, mut stays) = (in_loop || matches!(stmt, Stmt::For(_) | Stmt::While(..)), true);
-            stmt.for_each_list(&mut |inner| stays &= inner.iter().all(|each| stays_inside(each, in_loop, is_inside)));
-            stays
-        }
-    }
+    !matches!(stmt, Stmt::Declare(..) | Stmt::Label(_)) && !jumps_out(std::slice::from_ref(stmt), &|_| true)
 }

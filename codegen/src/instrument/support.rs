@@ -111,7 +111,7 @@ fn site_entry(site: &Site, id: u32) -> String {
 
 fn site_table(program: &Program) -> String {
     let (mut entries, mut count) = (String::new(), 0);
-    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+    for body in program.bodies() {
         walk(body, &mut |stmt| {
             if let Stmt::Site(site, _) = stmt
                 && let Some(id) = site.id.filter(|_| !site.probed_by.is_empty())

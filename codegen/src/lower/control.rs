@@ -4,6 +4,7 @@ use flowprobe_ir::{
     Block, BlockId, BlockKind, Branch, Expr, Id, Loop, Name, Names, Region, Result, Statement, Transition, Type,
     Within, assigned_symbols, refuse,
 };
+use indexmap::IndexSet;
 
 use super::expression::Mode;
 use super::placement::Placement;
@@ -19,8 +20,9 @@ impl<'g> Lowerer<'g> {
         sdfg.data.values().map(|data| &data.dtype).chain(sdfg.symbols.values()).for_each(|ty| self.require(ty));
         let mut out = Vec::new();
         let given: Names = self.frame.symbols.keys().cloned().collect();
-        let untyped = self.declare_assigned_symbols(&mut out);
-        self.frame.placement = Placement::of(sdfg, &self.frame.assigned);
+        let assigned = assigned_symbols(sdfg);
+        self.frame.placement = Placement::of(sdfg, &assigned);
+        let untyped = self.declare_assigned_symbols(assigned, &mut out);
         let containers = self.frame.placement.whole.clone();
         let mut memory = self.declare(&containers);
         let mut assignments = Vec::new();
@@ -35,9 +37,9 @@ impl<'g> Lowerer<'g> {
     }
 
     /// Returns those whose type the graph does not give.
-    fn declare_assigned_symbols(&mut self, out: &mut Vec<Stmt>) -> Vec<(Name, VarId)> {
+    fn declare_assigned_symbols(&mut self, assigned: IndexSet<Name>, out: &mut Vec<Stmt>) -> Vec<(Name, VarId)> {
         let (sdfg, mut untyped) = (self.frame.sdfg, Vec::new());
-        for name in assigned_symbols(sdfg).into_iter().filter(|name| !sdfg.data.contains_key(name)) {
+        for name in assigned.into_iter().filter(|name| !sdfg.data.contains_key(name)) {
             let given = self.frame.symbols.get(&name).cloned();
             let declared = given.as_ref().map(|value| &value.ty).or(sdfg.symbols.get(&name)).cloned();
             let (var, value) = self.symbol_variable(&name, declared.clone().unwrap_or(Type::Bool));

@@ -6,7 +6,7 @@ use super::conflicts::{Separation, descendants};
 use super::value::Value;
 use super::{At, Lowerer};
 use crate::Context;
-use crate::tree::{Axis, Ex, Map, Spread, Stmt, Window};
+use crate::tree::{Axis, Changes, Ex, Map, Spread, Stmt, VarId, Vars, Window};
 
 pub(super) type Hidden = Vec<(Name, Option<Value>)>;
 
@@ -33,6 +33,30 @@ fn holds_map(at: At<'_>, entry: NodeId, test: &dyn Fn(&Schedule) -> bool) -> boo
     })
 }
 
+/// A range is read once, so `out` copies whatever a bound names and the body may change.
+fn hold_bounds(map: &mut Map, vars: &mut Vars, out: &mut Vec<Stmt>) {
+    let changes = Changes::of(&map.body, vars);
+    let parameters: Vec<VarId> = map.axes.iter().map(|axis| axis.var).collect();
+    let mut hold = |ex: &Ex, ty: Type, vars: &mut Vars| {
+        (changes.affect(ex, vars) && !ex.mentions(&|var| parameters.contains(&var))).then(|| {
+            let held = vars.add("bound", ty);
+            out.push(Stmt::Declare(held, Some(ex.clone())));
+            Ex::from(held)
+        })
+    };
+    for bound in map.axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.stop, &mut axis.step]) {
+        let rest = bound.rewrite(&mut |part| {
+            let ty = match (part, part.operands()) {
+                (Ex::Var(var), _) if vars[*var].length.is_none() => &vars[*var].ty,
+                (Ex::Index(_), [Ex::Var(array), _]) => vars[*array].ty.pointee().unwrap_or(&vars[*array].ty),
+                _ => return None,
+            };
+            hold(part, Some(ty).filter(|ty| ty.is_number())?.clone(), vars)
+        });
+        *bound = hold(&rest, Type::Int64, vars).unwrap_or(rest);
+    }
+}
+
 impl<'g> Lowerer<'g> {
     pub(super) fn map(&mut self, at: At<'g>, entry: NodeId, map: &'g flowprobe_ir::Map) -> Result<Vec<Stmt>> {
         let spread = self.spread(at, entry, &map.schedule)?;
@@ -40,7 +64,7 @@ impl<'g> Lowerer<'g> {
         let lowered = self.with_symbols(|this, hidden| {
             let mut out = this.dynamic_inputs(at, entry, hidden)?;
             if map.schedule == Schedule::CpuPersistent {
-                out.push(this.team(at, entry, map, hidden)?);
+                out.extend(this.team(at, entry, map, hidden)?);
                 return Ok(out);
             }
             let team = this.take_team(&map.schedule);
@@ -65,6 +89,9 @@ impl<'g> Lowerer<'g> {
             }
             this.enter(at, entry, spread);
             lowered.body = this.scope_body(at, entry)?;
+            if map.ranges.iter().flat_map(|range| range.parts()).any(|part| part.mentions(|name| this.is_data(name))) {
+                hold_bounds(&mut lowered, &mut this.program.vars, &mut out);
+            }
             match team {
                 Some(team) => out.extend(this.share(team, lowered)?),
                 None => out.push(Stmt::Map(Box::new(lowered))),

@@ -30,6 +30,7 @@ use data::{Located, Root};
 use flowprobe_ir::{Checked, Dialect, Meta, Name, NodeId, Result, Sdfg, State, Type};
 use placement::Placement;
 use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use team::TEAM_MEMBER;
 use value::Value;
 
 use crate::tree::{Ex, LabelId, Program, Spread, Stmt, VarId, Window};
@@ -97,7 +98,7 @@ struct Surroundings {
     /// Whether the code runs once for each thread block, outside its thread-block maps.
     per_block: bool,
     /// The team of a `CPU_Persistent` map, where all of its threads run the code.
-    team: Option<VarId>,
+    team: Option<team::Team>,
     /// The memory that other threads may be updating.
     contended: FxHashSet<Root>,
     /// The memory that each GPU thread has for itself, wherever it is declared.

@@ -3,7 +3,7 @@
 use flowprobe_ir::{
     Binding, Data, End, Lifetime, Name, Names, NodeId, NodeKind, Schedule, Sdfg, State, Storage, root_name,
 };
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
 /// A state, known by its address.
@@ -40,10 +40,13 @@ struct Use<'g> {
     setzero: bool,
 }
 
+/// By the container's name.
+type Uses<'g> = FxHashMap<&'g str, Vec<Use<'g>>>;
+
 impl<'g> Placement<'g> {
-    /// `assigned` are the symbols whose values change while the graph runs.
-    pub fn of(sdfg: &'g Sdfg, assigned: &Names) -> Placement<'g> {
-        let (uses, in_control) = collect(sdfg);
+    /// `assigned` are the symbols and scalars that edges and loop headers assign.
+    pub fn of(sdfg: &'g Sdfg, assigned: &IndexSet<Name>) -> Placement<'g> {
+        let (uses, in_control) = (collect(sdfg), named_outside_states(sdfg, assigned));
         let mut placement = Placement::default();
         for (name, data) in
             sdfg.data.iter().filter(|(name, data)| data.transient && !sdfg.constants.contains_key(*name))
@@ -83,26 +86,33 @@ impl<'g> Placement<'g> {
     }
 }
 
-fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
-    let mut uses: FxHashMap<&str, Vec<Use<'_>>> = FxHashMap::default();
-    // A scalar that is read by name, in a condition, an index or a size, has no access node to show for it.
+/// The containers that control flow or a layout names, and that so have no access node to show for it.
+fn named_outside_states(sdfg: &Sdfg, assigned: &IndexSet<Name>) -> Names {
     let mut by_name = Names::default();
     let mut note = |name: &Name| by_name.extend(sdfg.data.contains_key(name).then(|| name.clone()));
     sdfg.body
         .for_each_region(&mut |region| region.for_each_control_expression(&mut |expr| expr.for_each_name(&mut note)));
-    flowprobe_ir::assigned_symbols(sdfg).iter().for_each(&mut note);
+    assigned.iter().for_each(&mut note);
     sdfg.data
         .values()
         .flat_map(|data| data.strides.iter().chain([&data.total_size]))
         .for_each(|expr| expr.for_each_name(&mut note));
+    by_name
+}
+
+/// Notes that a range, an index or a memlet without access nodes names a container, if `name` is one.
+fn note_read<'g>(uses: &mut Uses<'g>, sdfg: &'g Sdfg, name: &Name, state: &'g State, scope: Option<NodeId>) {
+    if let Some((name, _)) = sdfg.data.get_key_value(name) {
+        uses.entry(name).or_default().push(Use { state, scope, inherits: false, setzero: false });
+    }
+}
+
+fn collect(sdfg: &Sdfg) -> Uses<'_> {
+    let mut uses = Uses::default();
     sdfg.body.for_each_state(&mut |state| {
         for (id, node) in state.graph.nodes() {
             let scope = state.layout.scope_of(id);
-            let mut read = |name: &Name| {
-                if let Some((name, _)) = sdfg.data.get_key_value(name) {
-                    uses.entry(name).or_default().push(Use { state, scope, inherits: false, setzero: false });
-                }
-            };
+            let mut read = |name: &Name| note_read(&mut uses, sdfg, name, state, scope);
             match &node.kind {
                 NodeKind::Map(map) => {
                     map.ranges.iter().flat_map(|range| range.parts()).for_each(|expr| expr.for_each_name(&mut read))
@@ -124,11 +134,7 @@ fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
         for edge in state.graph.edges().filter(|edge| state.layout.is_innermost(edge.id)) {
             let Some(memlet) = &edge.weight.memlet else { continue };
             let scope = if state.graph[edge.src].is_entry() { Some(edge.src) } else { state.layout.scope_of(edge.src) };
-            let mut read = |name: &Name| {
-                if let Some((name, _)) = sdfg.data.get_key_value(name) {
-                    uses.entry(name).or_default().push(Use { state, scope, inherits: false, setzero: false });
-                }
-            };
+            let mut read = |name: &Name| note_read(&mut uses, sdfg, name, state, scope);
             let ends = [End::Source, End::Destination].map(|end| &state.graph[state.endpoint(edge, end).0]);
             if ends.iter().all(|node| node.as_access().is_none()) {
                 read(&memlet.data);
@@ -137,11 +143,11 @@ fn collect(sdfg: &Sdfg) -> (FxHashMap<&str, Vec<Use<'_>>>, Names) {
                 .subset
                 .iter()
                 .chain(&memlet.other_subset)
-                .flat_map(|subset| subset.iter())
-                .for_each(|range| range.start.for_each_name(&mut read));
+                .flat_map(|subset| subset.iter().flat_map(|range| range.parts()))
+                .for_each(|expr| expr.for_each_name(&mut read));
         }
     });
-    (uses, by_name)
+    uses
 }
 
 /// Whether a reference is set to an access node's own memory, directly or through views, and so may outlive the state.

@@ -14,9 +14,27 @@ use crate::tree::{Axis, Combine, Ex, LabelId, Stmt, VarId};
 struct Body {
     /// Python's variables live for the whole tasklet, so all are declared first. Their types only grow.
     variables: IndexMap<Name, (VarId, bool)>,
+    /// For each output that is resolved only if the code assigns it: the variable that says whether it did.
+    flags: IndexMap<Name, VarId>,
     widened: bool,
     end: Option<LabelId>,
     loops: usize,
+}
+
+fn assigns(statement: &Statement, name: &Name) -> bool {
+    let mut found = false;
+    statement.for_each_assigned(&mut |assigned| found |= assigned == name);
+    found
+}
+
+/// How often one way through `statements` may assign `name`. A loop counts as two rounds.
+fn most_assignments(statements: &[Statement], name: &Name) -> usize {
+    let most = |statement: &Statement| match statement {
+        Statement::If { then, otherwise, .. } => most_assignments(then, name).max(most_assignments(otherwise, name)),
+        Statement::While { .. } | Statement::For { .. } => 2 * usize::from(assigns(statement, name)),
+        _ => usize::from(assigns(statement, name)),
+    };
+    statements.iter().map(most).sum()
 }
 
 /// Whether every way through `statements` assigns `name`.
@@ -27,11 +45,7 @@ fn always_assigns(statements: &[Statement], name: &Name) -> bool {
         !returns
             && match statement {
                 Statement::If { then, otherwise, .. } => always_assigns(then, name) && always_assigns(otherwise, name),
-                Statement::Assign { .. } => {
-                    let mut found = false;
-                    statement.for_each_assigned(&mut |assigned| found |= assigned == name);
-                    found
-                }
+                Statement::Assign { .. } => assigns(statement, name),
                 _ => false,
             }
     })
@@ -90,11 +104,12 @@ impl<'g> Lowerer<'g> {
                 || port.is_declared_pointer()
                 || (subscripted.contains(name) && port.takes_subscripts() && !port.scalar)
         };
-        let (mut out, mut stores) = (Vec::new(), Vec::new());
+        let (mut out, mut stores, mut body) = (Vec::new(), Vec::new(), Body::default());
         for (name, mut ports) in inputs {
             ports.truncate(1);
-            // A dynamic input may only be valid where the code reads it.
-            let local = if direct(name, &ports[0]) || ports[0].dynamic {
+            // A dynamic input may only be valid where the code reads it, but assigning its name must not write to it.
+            let stays = ports[0].dynamic && (ports[0].stream || most_assignments(statements, name) == 0);
+            let local = if direct(name, &ports[0]) || stays {
                 Local::Ports(ports)
             } else {
                 Local::Value(self.stand_in(name, &ports[0], Some(ports[0].read()), &mut out))
@@ -107,16 +122,25 @@ impl<'g> Lowerer<'g> {
             let each_counts = ports.iter().any(|port| port.stream || (port.dynamic && port.combine.is_some()));
             let written_once = always_assigns(statements, name)
                 || (passed.contains(name) && (ports.len() > 1 || ports[0].combine.is_some()));
-            if direct(name, &ports[0]) || each_counts || !written_once {
+            let only_last_counts =
+                ports.iter().any(|port| port.combine.is_some()) && most_assignments(statements, name) > 1;
+            if direct(name, &ports[0]) || each_counts || !(written_once || only_last_counts) {
                 self.locals.insert(name.clone(), Local::Ports(ports));
                 continue;
             }
             let earlier = self.locals.get(name).map(Local::read);
             let variable = self.stand_in(name, &ports[0], earlier, &mut out);
-            stores.extend(ports.iter().map(|port| port.write(variable.clone())));
+            let writes = ports.iter().map(|port| port.write(variable.clone()));
+            if written_once {
+                stores.extend(writes);
+            } else {
+                let flag = self.variable(format!("{name}_is_set"), Type::Bool);
+                out.push(Stmt::Declare(flag, Some(Ex::text("false"))));
+                stores.push(Stmt::If(flag.into(), writes.collect(), Vec::new()));
+                body.flags.insert(name.clone(), flag);
+            }
             self.locals.insert(name.clone(), Local::Value(variable));
         }
-        let mut body = Body::default();
         let code = loop {
             let code = self.statements(statements, &mut body)?;
             if !std::mem::take(&mut body.widened) {
@@ -331,6 +355,9 @@ impl<'g> Lowerer<'g> {
             _ => refuse!("`{target}` cannot be assigned"; help: "assign to a name, an element or a field"),
         };
         out.push(Stmt::Assign(place.ex.clone(), value.stored_in(&place)));
+        if let Expr::Name(name) = target {
+            out.extend(body.flags.get(name).map(|flag| Stmt::Assign((*flag).into(), Ex::text("true"))));
+        }
         Ok(())
     }
 

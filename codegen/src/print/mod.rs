@@ -1,5 +1,6 @@
 //! Prints the statement tree. Every decision has been taken by then; this only spells it.
 
+mod exits;
 mod exports;
 mod expression;
 mod function;
@@ -9,10 +10,10 @@ mod statement;
 mod text;
 mod units;
 
+use exits::Enclosing;
 pub use expression::{Shown, type_name};
 use function::Printed;
 use rustc_hash::FxHashMap;
-use statement::Enclosing;
 use text::Text;
 
 use crate::names::Namer;
@@ -41,7 +42,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         .iter()
         .flat_map(|code| flowprobe_ir::identifiers(code))
         .for_each(|word| function_names.reserve(word));
-    for body in [&program.init.body, &program.call.body, &program.exit.body] {
+    for body in program.bodies() {
         walk(body, &mut |stmt| has_foreign_code |= matches!(stmt, Stmt::Foreign(_)));
     }
     let mut printer = Printer {

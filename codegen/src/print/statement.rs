@@ -1,46 +1,15 @@
-//! Prints statements, and closes each guard on every way out of it.
+//! Prints statements.
 
 use std::fmt::{Display, Write};
 
 use flowprobe_ir::Type;
 
+use super::exits::{Enclosing, may_throw};
 use super::text::Text;
 use super::{Printer, type_name};
 use crate::names::{comment, string_literal};
-use crate::tree::{Allocate, Ex, For, Foreign, Guard, LabelId, Parallel, Reduction, Stmt, Update, walk};
+use crate::tree::{Allocate, Ex, For, Foreign, Parallel, Reduction, Stmt, Update};
 use crate::{Site, SiteKind};
-
-/// What a jump may have to leave, outermost first.
-pub(super) enum Enclosing<'p> {
-    Loop,
-    /// A list that holds this label.
-    Label(LabelId),
-    Guard(&'p [Stmt]),
-}
-
-/// Whether an exception can come out of `body`.
-pub(super) fn may_throw(body: &[Stmt]) -> bool {
-    let mut found = false;
-    walk(body, &mut |stmt| {
-        found |= matches!(stmt, Stmt::Foreign(_) | Stmt::Allocate(_) | Stmt::Launch(_));
-        if !found && !matches!(stmt, Stmt::Site(..)) {
-            stmt.for_each_expression(&mut |ex| ex.walk(&mut |part| found |= call_may_throw(part)));
-        }
-    });
-    found
-}
-
-/// The runtime's plain functions, such as `fp::sqrt`, never throw; those in its inner namespaces may.
-fn call_may_throw(ex: &Ex) -> bool {
-    match ex {
-        Ex::Call(name, _) => match name.strip_prefix("fp::").map(|rest| rest.split('<').next().unwrap_or(rest)) {
-            Some(plain) => plain.contains("::") || matches!(plain, "fail" | "next" | "copy_strided"),
-            None => !name.is_empty(),
-        },
-        Ex::Invoke(_) => true,
-        _ => false,
-    }
-}
 
 fn site_comment(site: &Site) -> Option<String> {
     let kind = match site.kind {
@@ -75,7 +44,7 @@ impl<'p> Printer<'p> {
     }
 
     /// In braces only if it declares something.
-    fn scope(&mut self, body: &'p [Stmt]) {
+    pub(super) fn scope(&mut self, body: &'p [Stmt]) {
         if body.iter().any(|stmt| matches!(stmt, Stmt::Declare(..) | Stmt::Text(_))) {
             self.braced("", |this| this.list(body));
         } else {
@@ -133,34 +102,6 @@ impl<'p> Printer<'p> {
         }
     }
 
-    /// Runs the closings of the guards between here and the innermost `target`, innermost first.
-    fn jump(&mut self, text: &str, target: &dyn Fn(&Enclosing<'p>) -> bool) {
-        let left = self.enclosing.iter().rev().take_while(|around| !target(around));
-        let closings: Vec<&'p [Stmt]> =
-            left.filter_map(|around| if let Enclosing::Guard(close) = around { Some(*close) } else { None }).collect();
-        closings.into_iter().for_each(|close| self.scope(close));
-        self.line(text);
-    }
-
-    fn guard(&mut self, guard: &'p Guard) {
-        self.out.open("");
-        self.list(&guard.open);
-        self.enclosing.push(Enclosing::Guard(&guard.close));
-        if guard.on_throw && may_throw(&guard.body) {
-            self.out.open("try");
-            self.list(&guard.body);
-            self.out.reopen("catch (...)");
-            self.list(&guard.close);
-            self.line("throw;");
-            self.out.close("");
-        } else {
-            self.scope(&guard.body);
-        }
-        self.enclosing.pop();
-        self.list(&guard.close);
-        self.out.close("");
-    }
-
     fn branch(&mut self, condition: &Ex, then: &'p [Stmt], mut otherwise: &'p [Stmt]) {
         let vars = &self.program.vars;
         self.out.open(format_args!("if ({})", vars.show(condition)));
@@ -208,11 +149,10 @@ impl<'p> Printer<'p> {
             self.line(format_args!("#pragma {filled}"));
         }
         let before = |op| Ex::binary(op, axis.var.into(), axis.stop.clone());
-        let shared = repeat.pragma.as_ref().is_some_and(|pragma| pragma.starts_with("omp"));
         let condition = match axis.step {
             Ex::Int(..0) => before(">"),
             Ex::Int(_) => before("<"),
-            _ if shared || repeat.ascending => before("<"),
+            _ if repeat.ascending => before("<"),
             _ => Ex::select(Ex::binary(">", axis.step.clone(), Ex::Int(0)), before("<"), before(">")),
         };
         let name = &vars[axis.var].name;
@@ -317,19 +257,6 @@ impl<'p> Printer<'p> {
             self.line(format_args!("{};", vars.declarator(parallel.team)));
             self.out.paste_outdented(&body);
         }
-        self.out.close("");
-    }
-
-    /// Ends a `try` block, and gives whatever was thrown to `receiver.set`.
-    pub(super) fn catch_into(&mut self, receiver: &str) {
-        self.out.reopen("catch (const fp::Error& fp_error)");
-        self.line(format_args!("{receiver}.set(fp_error.message);"));
-        if self.standard_exceptions {
-            self.out.reopen("catch (const std::exception& fp_error)");
-            self.line(format_args!("{receiver}.set(fp_error.what());"));
-        }
-        self.out.reopen("catch (...)");
-        self.line(format_args!("{receiver}.set(\"an exception was thrown\");"));
         self.out.close("");
     }
 }

@@ -2,7 +2,10 @@
 
 use flowprobe_ir::{Name, Storage, Type};
 
-use super::{Ex, VarId};
+use super::{Ex, Stmt, VarId, Vars};
+
+/// A temporary of at most this many elements lives on the stack.
+const STACK_ELEMENTS: i64 = 256;
 
 /// A strided box of elements.
 #[derive(Clone, Debug)]
@@ -46,6 +49,37 @@ impl Window {
     /// The number of elements, which is never negative.
     pub fn count(&self) -> Ex {
         self.extents.iter().fold(Ex::Int(1), |product, extent| product * extent.clone().at_least_zero())
+    }
+
+    /// Whether both lie in one container, or in two that the graph allows to overlap.
+    pub(crate) fn may_overlap(&self, other: &Window, vars: &Vars) -> bool {
+        let bases = self.pointer.base().zip(other.pointer.base());
+        bases.is_none_or(|(a, b)| a == b || !(vars[a].is_alone() && vars[b].is_alone()))
+    }
+
+    /// New, dense memory with this shape and type, which `out` declares. `for_kernels` puts it in the GPU's memory.
+    pub(crate) fn temporary(&self, name: &str, for_kernels: bool, vars: &mut Vars, out: &mut Vec<Stmt>) -> Window {
+        let (count, dtype) = (self.count(), self.dtype.clone());
+        let on_stack = count.as_int().filter(|count| *count <= STACK_ELEMENTS && !for_kernels);
+        let pointer = vars.add(name, if on_stack.is_some() { dtype.clone() } else { dtype.pointer() });
+        let storage = match on_stack {
+            Some(_) => Storage::Register,
+            None if for_kernels => Storage::GpuGlobal,
+            None => Storage::Heap,
+        };
+        let var = &mut vars[pointer];
+        (var.length, var.storage, var.unique) = (on_stack.map(i64::unsigned_abs), storage.clone(), dtype.is_number());
+        out.push(Stmt::Declare(pointer, None));
+        if on_stack.is_none() {
+            let holder = vars.add(format!("{name}_memory"), Type::Opaque("fp::HostBuffer".into()));
+            let allocate =
+                Allocate { name: name.into(), pointer, holder, count, alignment: 0, keep: false, pool: false };
+            out.extend([Stmt::Declare(holder, None), Stmt::Allocate(Box::new(allocate))]);
+        }
+        let after =
+            |axis: usize| self.extents[axis + 1..].iter().fold(Ex::Int(1), |product, next| product * next.clone());
+        let strides = (0..self.extents.len()).map(after).collect();
+        Window { pointer: pointer.into(), dtype, storage, extents: self.extents.clone(), strides }
     }
 }
 

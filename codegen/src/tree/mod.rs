@@ -3,6 +3,7 @@
 //! Nested graphs are inlined, so a program is three trees (init, call, exit) over one table of variables. Code that
 //! has to be a function of its own, such as a kernel, stays in place: its parameters are its free variables.
 
+mod changes;
 mod ex;
 mod loops;
 mod memory;
@@ -11,10 +12,12 @@ mod stmt;
 mod vars;
 mod visit;
 
+pub(crate) use changes::Changes;
 pub use ex::Ex;
 pub use loops::{Axis, For, Map, Parallel, Spread};
 pub use memory::{Allocate, Combine, Copy, Reduction, Update, Window};
 pub use program::{Function, Program, Verbatim, Workspace};
 pub use stmt::{Binding, Foreign, Guard, LabelId, Launch, Outlined, Parameter, Stmt};
 pub use vars::{Home, Var, VarId, Vars};
+pub(crate) use visit::jumps_out;
 pub use visit::{free_variables, walk, walk_mut, written_variables};

@@ -36,6 +36,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub(crate) fn bodies(&self) -> [&Vec<Stmt>; 3] {
+        [&self.init.body, &self.call.body, &self.exit.body]
+    }
+
     /// The bodies of init, the call and exit.
     pub fn bodies_mut(&mut self) -> [&mut Vec<Stmt>; 3] {
         [&mut self.init.body, &mut self.call.body, &mut self.exit.body]

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
-use super::{Ex, Home, Stmt, VarId, Vars};
+use super::{Ex, Home, LabelId, Stmt, VarId, Vars};
 
 /// Writes one traversal for both shared and mutable access.
 macro_rules! traversals {
@@ -172,4 +172,24 @@ pub fn written_variables(body: &[Stmt], vars: &Vars) -> FxHashSet<VarId> {
         });
     });
     written
+}
+
+/// Whether a `break`, `continue` or `goto` leaves `body` from within a statement that satisfies `is_source`.
+pub(crate) fn jumps_out(body: &[Stmt], is_source: &dyn Fn(&Stmt) -> bool) -> bool {
+    fn leaves(stmt: &Stmt, in_loop: bool, counts: bool, test: (&FxHashSet<LabelId>, &dyn Fn(&Stmt) -> bool)) -> bool {
+        let (labels, is_source) = test;
+        let counts = counts || is_source(stmt);
+        match stmt {
+            Stmt::Break | Stmt::Continue => counts && !in_loop,
+            Stmt::Goto(label) => counts && !labels.contains(label),
+            _ => {
+                let (in_loop, mut found) = (in_loop || matches!(stmt, Stmt::For(_) | Stmt::While(..)), false);
+                stmt.for_each_list(&mut |inner| found |= inner.iter().any(|each| leaves(each, in_loop, counts, test)));
+                found
+            }
+        }
+    }
+    let mut labels = FxHashSet::default();
+    walk(body, &mut |stmt| labels.extend(if let Stmt::Label(label) = stmt { Some(*label) } else { None }));
+    body.iter().any(|stmt| leaves(stmt, false, false, (&labels, is_source)))
 }

@@ -94,19 +94,66 @@ struct Failure {
   }
 };
 
+// Runs a closure at the end of its scope.
+template <class Close> struct Finally {
+  Close close;
+  ~Finally() noexcept(false) { close(); }
+};
+
+template <class Close> Finally<Close> finally(Close close) { return {close}; }
+
+namespace detail {
+constexpr char deserted[] = "a thread left its CPU_Persistent map while the others waited for it";
+}
+
+// Where the threads of a CPU_Persistent map meet. It lives outside their parallel region.
+struct Barrier {
+  // How many meetings were over when the first thread left.
+  int64_t left_after = -1;
+};
+
+// One thread at a barrier. Leaving, by an exception too, is one last meeting, at which those that meant to go on
+// fail, so that no thread waits for ever.
+class Member {
+ public:
+  Member(Barrier& barrier) : barrier_(barrier) {}
+  Member(const Member&) = delete;
+
+  ~Member() {
+    if (deserted_) return;
+    __atomic_store_n(&barrier_.left_after, meetings_, __ATOMIC_RELAXED);
+    meet();
+  }
+
+  void wait() {
+    meet();
+    deserted_ = __atomic_load_n(&barrier_.left_after, __ATOMIC_RELAXED) == meetings_++;
+    if (deserted_) fail("%s", detail::deserted);
+  }
+
+ private:
+  FP_NOINLINE static void meet() { FP_OMP(barrier) }
+
+  Barrier& barrier_;
+  int64_t meetings_ = 0;
+  bool deserted_ = false;
+};
+
 // Carries the first error out of a parallel region, which no exception may leave.
 class Relay {
  public:
   void set(const char* why) {
-    if (!__atomic_test_and_set(&failed_, __ATOMIC_RELAXED)) failure_.set(why);
+    // The thread that left has the better reason, if it has one.
+    if (__builtin_strcmp(why, detail::deserted) == 0) __atomic_store_n(&deserted_, true, __ATOMIC_RELAXED);
+    else if (!__atomic_test_and_set(&failed_, __ATOMIC_RELAXED)) failure_.set(why);
   }
 
   void pass_on() const {
-    if (failed_) fail("%s", failure_.message);
+    if (failed_ || deserted_) fail("%s", failed_ ? failure_.message : detail::deserted);
   }
 
  private:
-  bool failed_ = false;
+  bool failed_ = false, deserted_ = false;
   Failure failure_;
 };
 

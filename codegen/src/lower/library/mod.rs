@@ -20,6 +20,7 @@ use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
 pub(crate) use expanded::link_expanded;
 pub(crate) use routines::strided_copy;
 
+use crate::native::is_native;
 use crate::tree::{Combine, Ex, Program, Spread, Stmt, VarId, Window};
 use crate::{Context, Site};
 
@@ -63,7 +64,7 @@ impl Node<'_> {
         let package = classpath.strip_prefix("dace.libraries.").and_then(|rest| rest.split('.').next());
         match (package.unwrap_or_default(), class) {
             ("mpi" | "comm", _) => super::mpi::lower(&mut self),
-            ("standard" | "blas" | "linalg" | "lapack", _) => self.lower_class(class),
+            ("standard" | "blas" | "linalg" | "lapack", _) if is_native(class) => self.lower_class(class),
             _ if classpath == "dace.sdfg.nodes.Reduce" => self.reduce(),
             _ => self.unsupported(),
         }?;

@@ -1,12 +1,9 @@
 //! Finds a node's operands, fits their shapes to each other, and keeps a result clear of its inputs.
 
-use flowprobe_ir::{Diagnostic, Result, Storage, Type, refuse};
+use flowprobe_ir::{Diagnostic, Result, Type, refuse};
 
 use super::{Node, Operand};
-use crate::tree::{Allocate, Combine, Copy, Ex, Spread, Stmt, Window};
-
-/// A temporary of at most this many elements lives on the stack.
-const STACK_ELEMENTS: i64 = 256;
+use crate::tree::{Combine, Copy, Ex, Spread, Stmt, Window};
 
 fn named<'a>(operands: &'a [Operand], connector: &str) -> Option<&'a Operand> {
     operands.iter().find(|operand| operand.connector == connector)
@@ -81,11 +78,10 @@ impl Node<'_> {
 
     /// Whether two windows lie in one container, or in two that the graph allows to overlap.
     pub(super) fn may_overlap(&mut self, a: &Window, b: &Window) -> bool {
-        let (on_host, vars) = (self.on_host(), &self.scope.program().vars);
-        match (a.pointer.base(), b.pointer.base()) {
-            (Some(a), Some(b)) => a == b || (on_host && !(vars[a].is_alone() && vars[b].is_alone())),
-            _ => on_host,
+        if self.on_host() {
+            return a.may_overlap(b, &self.scope.program().vars);
         }
+        a.pointer.base().is_some_and(|base| b.pointer.base() == Some(base))
     }
 
     /// Whether the old content of the output takes part in the result.
@@ -103,28 +99,8 @@ impl Node<'_> {
 
     /// Dense memory with the shape and type of `like`.
     fn temporary(&mut self, like: &Window) -> Window {
-        let (name, count, dtype) = (format!("{}_result", self.site.label), like.count(), like.dtype.clone());
-        let in_kernels = self.spread() == Spread::GpuGrid;
-        let on_stack = count.as_int().filter(|count| *count <= STACK_ELEMENTS && !in_kernels);
-        let pointer = self.variable(&name, if on_stack.is_some() { dtype.clone() } else { dtype.pointer() });
-        let storage = match on_stack {
-            Some(_) => Storage::Register,
-            None if in_kernels => Storage::GpuGlobal,
-            None => Storage::Heap,
-        };
-        let var = &mut self.scope.program().vars[pointer];
-        (var.length, var.storage) = (on_stack.map(i64::unsigned_abs), storage.clone());
-        self.body.push(Stmt::Declare(pointer, None));
-        if on_stack.is_none() {
-            let holder = self.variable(&format!("{name}_memory"), Type::Opaque("fp::HostBuffer".into()));
-            let name = name.into();
-            let allocation = Allocate { name, pointer, holder, count, alignment: 0, keep: false, pool: false };
-            self.body.extend([Stmt::Declare(holder, None), Stmt::Allocate(Box::new(allocation))]);
-        }
-        let after =
-            |axis: usize| like.extents[axis + 1..].iter().fold(Ex::Int(1), |product, next| product * next.clone());
-        let strides = (0..like.extents.len()).map(after).collect();
-        Window { pointer: pointer.into(), dtype, storage, extents: like.extents.clone(), strides }
+        let (name, in_kernels) = (format!("{}_result", self.site.label), self.spread() == Spread::GpuGrid);
+        like.temporary(&name, in_kernels, &mut self.scope.program().vars, &mut self.body)
     }
 
     pub(super) fn copy(&mut self, source: Window, destination: Window, combine: Option<(Combine, bool)>) {

@@ -7,6 +7,7 @@ mod collective;
 use flowprobe_ir::{Result, Type, refuse};
 
 use super::library::Node;
+use crate::native::is_native;
 use crate::tree::{Axis, Ex, Program, Stmt, Window};
 use crate::{Candidate, Context, Dependency, IfMissing, MpiCall, Site, type_name};
 
@@ -53,7 +54,7 @@ pub(crate) fn rank_map(program: &mut Program, axes: &[Axis], mut body: Vec<Stmt>
     };
     require(program, false);
     let rank = Ex::call("fp::mpi::rank", []);
-    let index = axis.start.clone() + rank.clone().cast(Type::Int64) * axis.step.clone();
+    let index = axis.nth(rank.clone().cast(Type::Int64));
     body.insert(0, Stmt::Declare(axis.var, Some(index)));
     Ok(Stmt::If(Ex::binary("<", rank, axis.count()), body, Vec::new()))
 }
@@ -65,6 +66,9 @@ pub(super) fn lower(node: &mut Node<'_>) -> Result<()> {
     if on_grid || matches!(class, "BlockScatter" | "BlockGather" | "Redistribute" | "Dummy") {
         refuse!("`{class}` works on a process grid, which is not supported";
             help: "use `CommSplit` and the `_comm` connector");
+    }
+    if !is_native(class) {
+        return node.unsupported();
     }
     if !node.on_host() || node.text("implementation")?.is_some_and(|name| name == "NCCL") {
         refuse!("`{class}` on a GPU is not supported";
