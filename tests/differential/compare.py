@@ -1,7 +1,7 @@
 """Compares flowprobe with NumPy on random DaCe programs.
 
-Each program is compiled as DaCe's front end builds it, simplified, and auto-optimised. DaCe's front end and its
-transformations have faults of their own, so a result that is not NumPy's is only blamed on the graph if DaCe's own
+Each program is compiled as DaCe's front end builds it, simplified, and auto-optimised; or, with `--gpu`, simplified,
+offloaded, and auto-optimised for the GPU. DaCe's front end and its transformations have faults of their own, so a result that is not NumPy's is only blamed on the graph if DaCe's own
 code for that graph gives it too. The files of each other difference are kept in the working folder.
 """
 
@@ -60,19 +60,25 @@ def with_numpy(path: Path, sizes: dict[str, int], given: Arrays) -> Arrays:
     return arrays
 
 
-def variants(path: Path) -> Iterator[tuple[str, Any]]:
+def variants(path: Path, on_gpu: bool) -> Iterator[tuple[str, Any]]:
     sdfg = load(path).main.to_sdfg(simplify=False)
-    yield "plain", sdfg
+    if not on_gpu:
+        yield "plain", sdfg
     sdfg.simplify()
     yield "simplified", sdfg
-    yield "optimised", auto_optimize(sdfg, dace.DeviceType.CPU, find_fast_library_fn=lambda _: ["pure"])
+    if on_gpu:
+        offloaded = copy.deepcopy(sdfg)
+        offloaded.apply_gpu_transformations()
+        yield "offloaded", offloaded
+    device = dace.DeviceType.GPU if on_gpu else dace.DeviceType.CPU
+    yield "optimised", auto_optimize(sdfg, device, find_fast_library_fn=lambda _: ["pure"])
 
 
-def saved_variants(path: Path) -> list[Path]:
+def saved_variants(path: Path, on_gpu: bool) -> list[Path]:
     """As many as DaCe manages."""
     files = []
     try:
-        for name, sdfg in variants(path):
+        for name, sdfg in variants(path, on_gpu):
             sdfg.validate()
             sdfg.save(path.with_name(f"{name}.sdfg"), hash=False)
             files.append(path.with_name(f"{name}.sdfg"))
@@ -125,12 +131,12 @@ def judge(binary: str, graph: Path, arguments: Path, expected: Arrays) -> tuple[
     return DIFFERS, f"in {wrong}; DaCe's code differs from NumPy in {differing(theirs, expected)}"
 
 
-def check(binary: str, program: Program, folder: Path, seed: int) -> list[str]:
+def check(binary: str, program: Program, folder: Path, seed: int, on_gpu: bool) -> list[str]:
     """A verdict for each variant."""
     folder.mkdir(parents=True, exist_ok=True)
     source = folder / "program.py"
     source.write_text(program.source())
-    graphs = saved_variants(source)
+    graphs = saved_variants(source, on_gpu)
     verdicts = dict.fromkeys(graphs, AGREES)
     for sizes in [program.fixed] if program.fixed else [SMALL, LARGE]:
         given, arguments = inputs(sizes, seed), folder / f"arguments_{sizes['N']}.npz"
@@ -159,6 +165,7 @@ def main() -> int:
     parser.add_argument("--programs", type=int, default=4)
     parser.add_argument("--statements", type=int, default=5, help="in each program")
     parser.add_argument("--minutes", type=float, help="go on for this long instead")
+    parser.add_argument("--gpu", action="store_true", help="move the programs to the GPU; needs one, and CUDA")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     start, totals = time.monotonic(), collections.Counter[str]()
@@ -170,7 +177,7 @@ def main() -> int:
         ):
             break
         program = Generator(seed).program(options.statements)
-        totals.update(check(options.flowprobe, program, options.folder / f"seed_{seed}", seed))
+        totals.update(check(options.flowprobe, program, options.folder / f"seed_{seed}", seed, options.gpu))
     for verdict, count in totals.most_common():
         print(f"{count:5} {verdict}")
     return int(totals[REFUSED] + totals[DIFFERS] > 0 or 2 * totals[AGREES] < totals.total())
