@@ -6,7 +6,6 @@
 //! assert_eq!(out["x"].values::<f64>().unwrap(), [2.0, 4.0]);
 //! let said = sandbox.flowprobe(["check", "missing.sdfg"]).fails().stderr;
 //! ```
-#![allow(dead_code, reason = "each area of tests uses its own part")]
 
 use std::ffi::OsStr;
 use std::fs;
@@ -156,14 +155,28 @@ impl Sandbox {
         command
     }
 
-    /// Open MPI's `mpirun`, to which a program is still to be added. It listens on every address that it sees, so it
-    /// gets a network namespace of its own with only a loopback device.
-    pub fn mpirun(&self, ranks: usize) -> Command {
+    /// A program that may start Open MPI. That listens on every address that it sees, so it gets a network namespace
+    /// of its own with only a loopback device.
+    pub fn without_network(&self, program: &str) -> Command {
         let mut command = self.command("unshare");
-        command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec mpirun "$@""#, "sh"]);
-        command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", &ranks.to_string()]);
-        command.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "plm", "isolated"]);
-        command.args(["--mca", "btl_vader_single_copy_mechanism", "none"]);
+        command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh", program]);
+        command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+        let settings = [
+            ("rmaps_base_oversubscribe", "1"),
+            ("hwloc_base_binding_policy", "none"),
+            ("pml", "ob1"),
+            ("btl", "self,vader"),
+            ("plm", "isolated"),
+            ("btl_vader_single_copy_mechanism", "none"),
+        ];
+        command.envs(settings.map(|(name, value)| (format!("OMPI_MCA_{name}"), value)));
+        command
+    }
+
+    /// Open MPI's `mpirun`, to which a program is still to be added.
+    pub fn mpirun(&self, ranks: usize) -> Command {
+        let mut command = self.without_network("mpirun");
+        command.args(["-n", &ranks.to_string()]);
         command
     }
 
