@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowprobe::ir::builder::ScopeBuilder;
-use flowprobe::ir::{Data, DataKind, NodeKind, Schedule};
+use flowprobe::ir::{Data, DataKind, NodeKind, Schedule, Storage};
 use flowprobe::{GraphBuilder, Type};
 
 use crate::made::{SUM, run, run_from_host, save, values};
@@ -264,22 +264,28 @@ fn arguments_that_may_alias_see_each_others_writes() {
     assert_eq!(run_from_host(&Sandbox::new(), graph, host, "-O3"), "16 99");
 }
 
-#[test]
-fn a_copy_that_reshapes_converts_or_adds_reads_before_it_writes() {
-    let mut graph = GraphBuilder::new("staged");
-    graph.array("grid", Type::Int32, "4, 4");
-    graph.array("line", Type::Int32, "N");
-    graph.array("bytes", Type::Int8, "8");
-    graph.view("pairs", Type::Int16, "4", "bytes");
+fn check_staged_copies(storage: &Storage, flags: &[&str]) {
+    let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("staged"));
+    for (name, dtype, shape) in [("grid", Type::Int32, "4, 4"), ("line", Type::Int32, "N"), ("bytes", Type::Int8, "8")]
+    {
+        graph.array(name, dtype, shape).storage = storage.clone();
+    }
+    graph.view("pairs", Type::Int16, "4", "bytes").storage = storage.clone();
     graph.state("reshape", |state| _ = state.copy("grid[0:2, 0:3]", "grid[0:3, 1:3]"));
     graph.state("add", |state| _ = state.copy("line[0:N-1]", "line[1:N]").resolve(SUM));
     graph.state("convert", |state| _ = state.copy("bytes[0:4]", "pairs"));
-    let grid = Array::new(&[4, 4], &(0..16).collect::<Vec<i32>>());
+    let (grid, bytes) = (Array::new(&[4, 4], &Vec::from_iter(0..16)), vector(&[1_i8, 2, 3, 4, 0, 0, 0, 0]));
     let out =
-        run(graph, [("grid", grid), ("line", vector(&[1; 1000])), ("bytes", vector(&[1_i8, 2, 3, 4, 0, 0, 0, 0]))]);
+        sandbox.run(save(&sandbox, graph), [("grid", grid), ("line", vector(&[1; 1000])), ("bytes", bytes)], flags);
     assert_eq!(values::<i32>(&out, "grid")[..12], [0, 0, 1, 3, 4, 2, 4, 7, 8, 5, 6, 11]);
     assert_eq!(values::<i32>(&out, "line")[1..], [2; 999]);
     assert_eq!(out["bytes"].bytes(), [1_i16, 2, 3, 4].map(i16::to_ne_bytes).concat());
+}
+
+#[test]
+fn a_copy_that_reshapes_converts_or_adds_reads_before_it_writes() {
+    check_staged_copies(&Storage::Default, &[]);
+    check_staged_copies(&Storage::GpuGlobal, &["--emulate"]);
 }
 
 #[test]
@@ -365,4 +371,21 @@ fn only_the_last_value_of_a_connector_counts_unless_it_is_dynamic() {
     });
     let out = run(graph, [("x", vector(&[4_i64])), ("sums", vector(&[100_i64; 5]))]);
     assert_eq!((values::<i64>(&out, "sums"), values::<i64>(&out, "x")), (vec![120, 103, 100, 106, 5], vec![4]));
+}
+
+#[test]
+fn a_map_sees_a_scalar_change_through_a_reference() {
+    let mut graph = GraphBuilder::new("scalar_reference");
+    graph.array("seen", Type::Int64, "N");
+    graph.transient("value", Type::Int64, "");
+    graph.reference("pointer", Type::Int64, "1");
+    graph.state("point", |state| _ = state.set_reference("pointer", "value"));
+    graph.state("use", |state| {
+        let each = state.map("each", "i=0:N", |each| {
+            each.tasklet("write", "y = i + 1").output("y", "pointer[0]");
+            each.tasklet("read", "y = x").input("x", "value").output("y", "seen[i]");
+        });
+        each.schedule(Schedule::Sequential);
+    });
+    assert_eq!(values::<i64>(&run(graph, [("N", Array::scalar(3))]), "seen"), [1, 2, 3]);
 }

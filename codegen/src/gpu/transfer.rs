@@ -57,11 +57,13 @@ pub(super) fn queue(gpu: &mut Gpu, queue: &Queue, copy: &Copy) -> Result<Stmt> {
     if let Some((source, destination)) = with_one_shape(source.clone(), destination.clone()).filter(|_| moves_bytes) {
         return Ok(runtime_copy(gpu, queue, &source, &destination));
     }
-    if source.storage.is_device() && destination.storage.is_device() {
+    let in_one_array = source.pointer.base() == destination.pointer.base();
+    if source.storage.is_device() && destination.storage.is_device() && !in_one_array {
         let map = elementwise(copy, Spread::GpuGrid, &mut gpu.program.vars);
         return kernel::launch(gpu, queue, map);
     }
     // Only a kernel can convert, reshape or accumulate, so the host's side gets a likeness on the device.
+    // Within one array, that likeness keeps the kernel's writes away from its reads.
     let host_side = if source.storage.is_device() { &destination } else { &source };
     let (pointer, staged) = dense_like(host_side, Storage::GpuGlobal, &mut gpu.program.vars);
     let mut steps = Vec::from(memory::temporary(gpu, queue, pointer, staged.count()));

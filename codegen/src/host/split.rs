@@ -1,7 +1,7 @@
 //! Cuts a large function into parts, since a C++ compiler's time grows faster than a function's length, and since
 //! parts can be compiled side by side.
 
-use crate::tree::{Ex, Outlined, Stmt, jumps_out, walk};
+use crate::tree::{Outlined, Stmt, jumps_out, pointed_at, walk};
 
 /// A part has about this much weight, which is a second or two of an optimising compiler's time.
 const PART_WEIGHT: usize = 1200;
@@ -25,15 +25,7 @@ fn weight(body: &[Stmt]) -> usize {
 
 pub fn into_parts(body: &mut Vec<Stmt>) {
     // A part works on copies of the scalars that it writes, so none may be pointed at.
-    let mut points_at_scalar = false;
-    walk(body, &mut |stmt| {
-        if let Stmt::Assign(_, value) | Stmt::Declare(_, Some(value)) = stmt {
-            value.walk(&mut |part| {
-                points_at_scalar |= matches!(part, Ex::Unary("&", place) if matches!(**place, Ex::Var(_)))
-            });
-        }
-    });
-    if !points_at_scalar && weight(body) > 2 * PART_WEIGHT {
+    if weight(body) > 2 * PART_WEIGHT && pointed_at(body).is_empty() {
         list(body);
     }
 }

@@ -62,6 +62,7 @@ impl<'p> Printer<'p> {
         let passing = |var: VarId| match &vars[var].ty {
             Type::Opaque(class) if class == "fp::Team" => Passing::Value,
             Type::Opaque(_) | Type::Struct(_) | Type::Vector(..) => Passing::Reference,
+            _ if self.pointed_at.contains(&var) => Passing::Reference,
             _ if vars[var].length.is_some() || !written.contains(&var) => Passing::Value,
             _ if function.is_part => Passing::Copied,
             _ => Passing::Reference,

@@ -13,11 +13,11 @@ mod units;
 use exits::Enclosing;
 pub use expression::{Shown, type_name};
 use function::Printed;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use text::Text;
 
 use crate::names::Namer;
-use crate::tree::{Program, Stmt, walk};
+use crate::tree::{Program, Stmt, VarId, pointed_at, walk};
 use crate::{File, Role, Site, SiteKind, Vendor};
 
 /// The printed library. The first file is the main unit.
@@ -49,6 +49,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         program,
         vendor,
         standard_exceptions: has_foreign_code || program.uses_gpu,
+        pointed_at: pointed_at(&program.call.body),
         in_kernel: false,
         out: Text::default(),
         enclosing: Vec::new(),
@@ -71,6 +72,8 @@ struct Printer<'p> {
     vendor: Vendor,
     /// Whether anything can throw a `std::exception`.
     standard_exceptions: bool,
+    /// No function may get a copy of these.
+    pointed_at: FxHashSet<VarId>,
     in_kernel: bool,
     // These three are for the function at hand.
     out: Text,

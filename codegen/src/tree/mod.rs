@@ -19,5 +19,5 @@ pub use memory::{Allocate, Combine, Copy, Reduction, Update, Window};
 pub use program::{Function, Program, Verbatim, Workspace};
 pub use stmt::{Binding, Foreign, Guard, LabelId, Launch, Outlined, Parameter, Stmt};
 pub use vars::{Home, Var, VarId, Vars};
-pub(crate) use visit::jumps_out;
 pub use visit::{free_variables, walk, walk_mut, written_variables};
+pub(crate) use visit::{jumps_out, pointed_at};
