@@ -7,6 +7,11 @@ use std::{fmt, io};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, worded for the user. Its `Display` form is complete and starts with `error:`.
+///
+/// ```
+/// let error = flowprobe::Error::new("`N` has no value").help("add `-D N=100`");
+/// assert_eq!(error.to_string(), "error: `N` has no value\n  help: add `-D N=100`");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     text: String,

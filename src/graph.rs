@@ -18,6 +18,13 @@ const MAX_PROBLEMS: usize = 20;
 const MAX_NESTED_FILES: usize = 10_000;
 
 /// The bytes of a graph file, as they are on disk.
+///
+/// ```
+/// let file = flowprobe::GraphFile::read("fixtures/language/casts/graph.sdfgz")?;
+/// assert!(file.bytes().starts_with(b"\x1f\x8b"), "it is still gzipped");
+/// assert!(file.into_text()?.starts_with('{'));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Hash)]
 pub struct GraphFile {
     path: PathBuf,
@@ -77,6 +84,20 @@ fn read_bounded(input: impl Read, expected: u64) -> io::Result<Vec<u8>> {
 }
 
 /// A validated graph. Making one, and generating code from it, executes nothing that is in it.
+///
+/// ```
+/// use flowprobe::codegen::Options;
+/// use flowprobe::{Graph, GraphBuilder, Type};
+///
+/// let mut graph = GraphBuilder::new("fill");
+/// graph.array("a", Type::Float64, "N");
+/// graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+///
+/// let options = Options { selections: vec!["tx:map".into()], ..Options::default() };
+/// let generated = Graph::new(graph.build()?)?.generate(&options, &mut flowprobe::providers::builtin())?;
+/// assert!(generated.files[0].text.contains("nvtxRangePushA(\"scope_ones"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Graph {
     /// What messages call it.
@@ -87,6 +108,14 @@ pub struct Graph {
 
 impl Graph {
     /// Reads and validates the `.sdfg` or `.sdfgz` file at `path`.
+    ///
+    /// ```
+    /// use flowprobe::Graph;
+    ///
+    /// assert!(Graph::load("fixtures/language/casts/graph.sdfgz")?.nested_files().is_empty());
+    /// assert!(Graph::load("missing.sdfg").unwrap_err().to_string().contains("cannot read missing.sdfg"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         GraphFile::read(path)?.into_graph(None)
     }

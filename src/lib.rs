@@ -27,6 +27,8 @@
 //! Building and running a graph executes the code in its tasklets. Loading one and generating code do not.
 //! The deepest graphs that the reader accepts need a thread with [`STACK_BYTES`] of stack.
 
+#![warn(missing_docs)]
+
 pub mod array;
 mod build;
 mod error;

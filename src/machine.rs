@@ -38,6 +38,11 @@ impl Cache {
 }
 
 /// Reads a file that [`write_machine`] wrote.
+///
+/// ```
+/// let error = flowprobe::read_machine("Cargo.toml".as_ref()).unwrap_err();
+/// assert!(error.to_string().contains("does not describe a machine"));
+/// ```
 pub fn read_machine(path: &Path) -> Result<Machine> {
     Machine::parse(&fs::read_to_string(path).doing("read", path)?).map_err(|why| {
         Error::new(format!("{} does not describe a machine: {why}", path.display()))

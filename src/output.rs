@@ -17,6 +17,16 @@ pub(crate) fn scratch() -> Result<TempDir> {
 /// A file that takes its place only when it is complete.
 ///
 /// Creating it first finds an unwritable path before any long work is done.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("results/time.txt");
+/// let file = flowprobe::PendingFile::create(&path)?;
+/// assert!(!path.exists());
+/// file.finish(|out| write!(out, "12 ms"))?;
+/// assert_eq!(std::fs::read_to_string(path)?, "12 ms");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct PendingFile {
     target: PathBuf,

@@ -7,21 +7,50 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Vendor {
+    /// NVIDIA's CUDA, with NVTX ranges.
     #[default]
     Cuda,
+    /// AMD's HIP, with rocTX ranges.
     Hip,
 }
 
 /// Everything besides the graph and the providers that affects the generated text.
+///
+/// ```
+/// use flowprobe_codegen::{Options, Vendor, generate};
+///
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let options = Options { vendor: Vendor::Hip, ..Options::default() };
+/// assert_eq!(generate(&graph, &options, &mut [])?.gpu, None, "a CPU graph needs no GPU compiler");
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// Whose GPU code and markers to write. A CPU graph stays a CPU graph with either.
     pub vendor: Vendor,
     /// Selections of the form `PROVIDER[:KIND,...][=GLOB]`, which add to the marks in the graph.
     pub selections: Vec<String>,
+    /// The default leaves everything to the graph.
     pub manifest: Manifest,
 }
 
 /// What a caller such as the Python back end knows better than the graph's file does.
+///
+/// ```
+/// use flowprobe_codegen::{Manifest, Options, generate};
+///
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let manifest: Manifest = serde_json::from_str(r#"{"arguments": ["N", "a"]}"#).unwrap();
+/// let generated = generate(&graph, &Options { manifest, ..Options::default() }, &mut [])?;
+/// assert_eq!(generated.signature.arguments[0].name, "N");
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
@@ -29,28 +58,49 @@ pub struct Manifest {
     pub arguments: Option<Vec<String>>,
     /// The exact parameters of `__dace_init_NAME`, in order.
     pub init_arguments: Option<Vec<String>>,
+    /// Settles DaCe's version as `--dialect` does. The command line reads it; [`generate`](crate::generate) does not.
     pub dialect: Option<Dialect>,
     /// Header names, without quotes.
     pub includes: Vec<String>,
+    /// Added to the compilation of each unit.
     pub compile_flags: Vec<String>,
+    /// Added to the link.
     pub link_flags: Vec<String>,
     /// Member declarations for the state struct.
     pub state_fields: Vec<String>,
+    /// C++ that runs in init, before the graph's own init code.
     pub init_code: String,
+    /// C++ that runs in exit, before the graph's own exit code.
     pub exit_code: String,
 }
 
 /// The sources of one library, and what it takes to build and call it.
+///
+/// ```
+/// use flowprobe_codegen::{Role, generate};
+///
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let generated = generate(&graph, &Default::default(), &mut [])?;
+/// let files: Vec<_> = generated.files.iter().map(|file| (file.name.as_str(), file.role)).collect();
+/// assert_eq!(files, [("fill.cpp", Role::Source), ("fill.h", Role::Interface)]);
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Generated {
     /// The graph's name as a C identifier. It is safe in a file name.
     pub name: String,
     /// They include the runtime's headers as `"flowprobe/NAME"`.
     pub files: Vec<File>,
+    /// The parameters and names of the exported functions.
     pub signature: Signature,
     /// Whose GPU compiler the sources need; none for a CPU graph.
     pub gpu: Option<Vendor>,
+    /// The libraries and flags without which the sources do not build.
     pub needs: Needs,
+    /// One for each mark or selection that measures nothing.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -59,10 +109,13 @@ pub struct Generated {
 pub struct File {
     /// A bare file name.
     pub name: String,
+    /// Whether it is compiled, and by which compiler.
     pub role: Role,
+    /// The whole content, which holds no absolute path of the generating machine.
     pub text: String,
 }
 
+/// What a build does with a generated [`File`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// `NAME.h`, the C interface.
@@ -76,12 +129,30 @@ pub enum Role {
 }
 
 /// What the build has to supply.
+///
+/// ```
+/// use flowprobe_codegen::{Candidate, Dependency, IfMissing, Needs};
+///
+/// let zlib = Dependency {
+///     name: "zlib".into(),
+///     install: "install zlib1g-dev".into(),
+///     candidates: vec![Candidate { libraries: vec!["z".into()], ..Candidate::default() }],
+///     if_missing: IfMissing::Fail,
+/// };
+/// let mut needs = Needs::default();
+/// needs.depend(zlib.clone());
+/// needs.depend(zlib.clone());
+/// assert_eq!(needs.dependencies, [zlib]);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needs {
     /// Whether the code links the shared measuring runtime.
     pub measuring_runtime: bool,
+    /// The outside libraries to look for.
     pub dependencies: Vec<Dependency>,
+    /// Given to the compiler for each of the graph's units.
     pub compile_flags: Vec<String>,
+    /// Given to the linker, before those of the dependencies.
     pub link_flags: Vec<String>,
 }
 
@@ -94,12 +165,14 @@ pub struct Dependency {
     pub install: String,
     /// The forms that it comes in. The first that is found is used.
     pub candidates: Vec<Candidate>,
+    /// What happens when no candidate is found.
     pub if_missing: IfMissing,
 }
 
 /// One form of a [`Dependency`]. It is found if its header compiles and its function links.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
+    /// As written between `<` and `>`.
     pub header: Option<String>,
     /// A C function that the libraries must define.
     pub function: Option<String>,
@@ -109,16 +182,30 @@ pub struct Candidate {
     pub define: Option<String>,
 }
 
+/// What a build does when it finds no form of a [`Dependency`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IfMissing {
     /// The generated code has its own way.
     Fallback,
     /// The build goes on, and says what is lost.
     Warn(String),
+    /// The build stops, with the dependency's advice.
     Fail,
 }
 
 /// The C interface of a generated library.
+///
+/// ```
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let signature = flowprobe_codegen::generate(&graph, &Default::default(), &mut [])?.signature;
+/// assert_eq!(signature.program(), "__program_fill");
+/// let names: Vec<_> = signature.arguments.iter().map(|argument| argument.name.as_str()).collect();
+/// assert_eq!(names, ["a", "N"], "arrays come before scalars and symbols");
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Signature {
     /// The graph's name as a C identifier.

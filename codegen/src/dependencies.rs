@@ -3,6 +3,11 @@
 use crate::{Dependency, Library, Needs, Provider, Signature, Vendor};
 
 /// The libraries that some graph, measured by some of `providers`, would use.
+///
+/// ```
+/// let libraries = flowprobe_codegen::known_dependencies(&[]);
+/// assert!(libraries.iter().any(|library| library.name == "BLAS"));
+/// ```
 pub fn known_dependencies(providers: &[Box<dyn Provider>]) -> Vec<Dependency> {
     let mut needs = Needs { dependencies: crate::lower::dependencies(), ..Needs::default() };
     for provider in providers {

@@ -14,6 +14,17 @@ const RESERVED: &str = "state workspace c_ptr c_funptr c_int c_size_t c_bool c_c
                         c_int64_t c_float c_double c_float_complex c_double_complex";
 
 /// `NAME.f90`, with the module `NAME_sdfg`. Fails if a parameter's type has no Fortran equivalent.
+///
+/// ```
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let generated = flowprobe_codegen::generate(&graph, &Default::default(), &mut [])?;
+/// let module = flowprobe_codegen::fortran_module(&generated.signature)?;
+/// assert!(module.text.contains("subroutine fill_run(state, a, N)"));
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 pub fn fortran_module(signature: &Signature) -> Result<File> {
     let mut prefix = fortran_name(&signature.name);
     prefix.truncate(NAME_LIMIT - "_workspace_size_CPU_ThreadLocal".len());

@@ -2,6 +2,16 @@
 //!
 //! Each maps to a function of the runtime's headers. The result types here are the ones that those
 //! functions have in C++, which are DaCe's.
+//!
+//! ```
+//! use flowprobe_codegen::functions::{constant, lookup};
+//! use flowprobe_ir::Type;
+//!
+//! let root = lookup("math.sqrt", &[Type::Int32]).unwrap();
+//! assert_eq!((root.callee.as_str(), root.result), ("fp::sqrt", Type::Float64));
+//! assert_eq!(lookup("erf", &[Type::Complex128]), None);
+//! assert_eq!(constant("np.pi"), Some(("3.141592653589793".into(), Type::Float64)));
+//! ```
 
 mod includes;
 

@@ -2,6 +2,24 @@
 //!
 //! Generation is a graph and options in, text out. It does no I/O and never looks at what is installed, so the same
 //! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
+//!
+//! ```
+//! use flowprobe_codegen::{Options, generate};
+//! use flowprobe_ir::{GraphBuilder, Type, check};
+//!
+//! let mut graph = GraphBuilder::new("twice");
+//! graph.array("a", Type::Float64, "N");
+//! graph.state("only", |state| {
+//!     state.mapped_tasklet("double", "i=0:N", &[("x", "a[i]")], "y = 2 * x", &[("y", "a[i]")]);
+//! });
+//!
+//! let generated = generate(&check(graph.build()?, None)?, &Options::default(), &mut [])?;
+//! assert_eq!(generated.files[0].name, "twice.cpp");
+//! assert!(generated.files[0].text.contains("a[i] = 2 * a[i];"));
+//! # Ok::<(), flowprobe_ir::Diagnostics>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod api;
 mod dependencies;
@@ -32,6 +50,24 @@ pub use site::*;
 pub use work::{Accuracy, Routine, Work};
 
 /// Generates the library for `graph`, measured by those of `providers` that its marks or the options select.
+///
+/// # Errors
+/// If the graph holds something that is not supported, or a selection is wrong. The diagnostic names the element.
+///
+/// ```
+/// use flowprobe_codegen::{Options, generate};
+///
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// assert!(generate(&graph, &Options::default(), &mut [])?.warnings.is_empty());
+///
+/// let timed = Options { selections: vec!["timer".into()], ..Options::default() };
+/// let problems = generate(&graph, &timed, &mut []).unwrap_err();
+/// assert!(problems.to_string().contains("there is no provider \"timer\""));
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 pub fn generate(
     graph: &Checked,
     options: &Options,

@@ -1,4 +1,12 @@
 //! The one owner of identifiers, string literals and comment text in generated code.
+//!
+//! ```
+//! use flowprobe_codegen::names::{comment, identifier, string_literal};
+//!
+//! assert_eq!([identifier("new"), identifier("2 m")], ["new_", "_2_m"]);
+//! assert_eq!(string_literal("say \"hi\"\n"), r#""say \"hi\"\n""#);
+//! assert_eq!(comment("one\ntwo"), "one two");
+//! ```
 
 use std::fmt::Write;
 
@@ -105,6 +113,12 @@ pub fn comment(text: &str) -> String {
 }
 
 /// Hands out identifiers that differ from all those still in use.
+///
+/// ```
+/// let mut namer = flowprobe_codegen::names::Namer::default();
+/// namer.reserve("sum");
+/// assert_eq!([namer.take("sum"), namer.take("sum"), namer.take("i")], ["sum_1", "sum_2", "i"]);
+/// ```
 #[derive(Debug, Default)]
 pub struct Namer {
     live: FxHashSet<Name>,

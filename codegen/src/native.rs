@@ -1,6 +1,10 @@
 //! Tells a caller that has DaCe at hand which library nodes it need not expand.
 
 /// The classes of `dace.libraries` that flowprobe lowers itself, separated by white space.
+///
+/// ```
+/// assert!(flowprobe_codegen::NATIVE_LIBRARY_NODES.split_whitespace().any(|class| class == "MatMul"));
+/// ```
 pub const NATIVE_LIBRARY_NODES: &str = "\
 Reduce AllNode AnyNode CountLibraryNode ArgMin ArgMax Norm2
 CopyLibraryNode FillLibraryNode MemsetLibraryNode MergeLibraryNode Broadcast CShift Transpose TensorTranspose

@@ -10,6 +10,41 @@ use crate::tree::{Ex, Vars};
 use crate::{Needs, Signature, Site, SiteKind, Vendor};
 
 /// A way of measuring sites. Where several share a site, the one that comes first in the list is outermost.
+///
+/// ```
+/// use flowprobe_codegen::names::string_literal;
+/// use flowprobe_codegen::{Answer, Library, Options, Place, Probe, Provider, Support, generate};
+///
+/// struct Announce;
+///
+/// impl Provider for Announce {
+///     fn name(&self) -> &str {
+///         "announce"
+///     }
+///
+///     fn summary(&self) -> &str {
+///         "Prints each site's name as it starts"
+///     }
+///
+///     fn probe(&self, place: &Place<'_>) -> Answer {
+///         let open = format!("puts({});", string_literal(&place.site.name));
+///         Ok((!place.site.per_thread).then(|| Probe::around(open, "fflush(stdout);")))
+///     }
+///
+///     fn support(&self, _: &Library<'_>) -> Support {
+///         Support { includes: vec!["<stdio.h>".into()], ..Support::default() }
+///     }
+/// }
+///
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let options = Options { selections: vec!["announce:state".into()], ..Options::default() };
+/// let generated = generate(&graph, &options, &mut [Box::new(Announce)])?;
+/// assert!(generated.files[0].text.contains(r#"puts("state_only");"#));
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 pub trait Provider: Send {
     /// The name in selections and reports.
     fn name(&self) -> &str;
@@ -44,8 +79,17 @@ pub trait Provider: Send {
 pub type Answer = Result<Option<Probe>, String>;
 
 /// C++ statements around a site. They share one scope, so `open` may declare variables for the other two.
+///
+/// ```
+/// use flowprobe_codegen::Probe;
+///
+/// let counted = Probe { after: "++finished;".into(), ..Probe::around("++active;", "--active;") };
+/// assert_eq!(counted.close, "--active;");
+/// assert!(Probe::scoped("Zone zone;").close.is_empty());
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Probe {
+    /// Runs before the site's code.
     pub open: String,
     /// Runs when the site's code has reached its end, before `close`.
     pub after: String,
@@ -54,6 +98,7 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// A probe of two statements, such as a push and a pop.
     pub fn around(open: impl Into<String>, close: impl Into<String>) -> Probe {
         Probe { open: open.into(), close: close.into(), ..Probe::default() }
     }
@@ -67,7 +112,9 @@ impl Probe {
 /// The library that is being generated, as one provider sees it.
 #[derive(Clone, Copy)]
 pub struct Library<'a> {
+    /// Its name and parameters.
     pub signature: &'a Signature,
+    /// Whose runtime and markers a probe may call.
     pub vendor: Vendor,
     /// Whether the graph has work for a GPU, so that the vendor's runtime may be called.
     pub uses_gpu: bool,
@@ -94,12 +141,15 @@ pub struct Contents {
 
 /// A site that is offered to a provider.
 pub struct Place<'a> {
+    /// Its identity in the graph, and the expressions that it offers.
     pub site: &'a Site,
     /// Its number among the sites that have probes, by which the measuring runtime knows it.
     pub slot: u32,
+    /// Tells a provider whether a site further in would suit it better.
     pub contents: Contents,
     /// Each way in which the provider was named here: its name or one of its DaCe names.
     pub spellings: &'a [Name],
+    /// The same value that [`Provider::support`] gets.
     pub library: Library<'a>,
     pub(crate) vars: &'a Vars,
 }
@@ -135,6 +185,7 @@ pub struct Support {
     pub after_call: String,
     /// Runs at the end of exit.
     pub tear_down: String,
+    /// The libraries and flags that the probes' text takes to build.
     pub needs: Needs,
     /// Set by a provider that records through the measuring runtime.
     pub channel: Option<Channel>,

@@ -6,26 +6,39 @@ use crate::tree::{Ex, Window};
 use crate::work::{Routine, Work};
 
 /// What a site stands for. These are the kinds that a selection names.
+///
+/// ```
+/// use flowprobe_codegen::SiteKind;
+///
+/// assert_eq!(SiteKind::named("Copy"), Some(SiteKind::Copy));
+/// assert_eq!(SiteKind::Copy.owner().map(SiteKind::word), Some("state"));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SiteKind {
+    /// One call of the root graph, or one execution of a nested one.
     Sdfg,
     /// A loop, a conditional, a branch or a plain region.
     Region,
+    /// A state's dataflow, without the allocations around it.
     State,
     /// A map or a consume scope.
     Map,
     /// A nested graph's node or a library node.
     Node,
+    /// An edge between two containers.
     Copy,
     /// The allocations, or the deallocations, at one place.
     Alloc,
     /// Init or exit.
     Init,
+    /// One execution of a tasklet's code. Only a mark, or a selection that names this kind, measures it.
     Tasklet,
+    /// An access node, once its container has been written. It has no code, only data to save or restore.
     Access,
 }
 
 impl SiteKind {
+    /// Every kind, in the order in which messages list them.
     pub const ALL: [SiteKind; 10] = {
         use SiteKind::*;
         [Sdfg, Region, State, Map, Node, Copy, Alloc, Init, Tasklet, Access]
@@ -56,8 +69,11 @@ impl SiteKind {
 pub struct Element {
     /// The `cfg_list_id` of the region that holds the block, or of the graph or branch itself.
     pub region: u32,
+    /// The state's or region's number in that region; none for a graph or a branch.
     pub block: Option<u32>,
+    /// The node's number in that state.
     pub node: Option<u32>,
+    /// For a copy, its edge's number in that state.
     pub edge: Option<u32>,
 }
 
@@ -69,13 +85,16 @@ pub enum Context {
     Host,
     /// Any thread of a parallel host region.
     Parallel,
+    /// Any thread of a GPU kernel, where no provider can run.
     Device,
 }
 
 /// Memory that a site works on.
 #[derive(Clone, Debug)]
 pub struct SiteData {
+    /// The container's name in the graph.
     pub name: Name,
+    /// The elements concerned, as expressions that are valid at the site.
     pub window: Window,
 }
 
@@ -88,8 +107,20 @@ pub struct MpiCall {
     pub collective: Option<Ex>,
 }
 
+/// A stretch of generated code that stands for one element of the graph. Providers see it through a
+/// [`Place`](crate::Place).
+///
+/// ```
+/// use flowprobe_codegen::{Context, Element, Site, SiteKind};
+/// use flowprobe_ir::Meta;
+///
+/// let meta = Meta { label: "step".into(), marks: vec!["Timer".into()], source: None };
+/// let site = Site::new(SiteKind::State, "state_step".into(), &meta, "model".into(), Element::default());
+/// assert_eq!((site.label.as_str(), site.context), ("step", Context::Host));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Site {
+    /// Which selections take it, and which of the optional fields it fills.
     pub kind: SiteKind,
     /// DaCe's name for the range: `state_LABEL`, `scope_LABEL`, `copy_SRC_to_DST`, `dealloc_NAME`, a node's label.
     pub name: String,
@@ -97,10 +128,13 @@ pub struct Site {
     pub label: Name,
     /// The name of the innermost graph around it.
     pub graph: Name,
+    /// Several sites may share one: a graph has its own, and those of its allocations, init and exit.
     pub element: Element,
+    /// The line of the user's program that the element came from, if the file says.
     pub source: Option<SourcePosition>,
     /// The marks in the graph. A copy has its state's; allocations, init and exit have their graph's.
     pub marks: Vec<Name>,
+    /// Which threads execute it, and so would execute a probe.
     pub context: Context,
     /// Whether any map is around it.
     pub in_map: bool,
@@ -118,6 +152,7 @@ pub struct Site {
     pub writes: Vec<Name>,
     /// For a state with DaCe's `symbol_instrument`: that mark, and the symbols defined there as assignable values.
     pub symbol_mark: Option<Name>,
+    /// Each with its name in the graph and its type, sorted by name. Empty without a `symbol_mark`.
     pub symbols: Vec<(Name, Type, Ex)>,
     /// When a data or symbol mark applies.
     pub condition: Option<Ex>,

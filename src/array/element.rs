@@ -6,6 +6,13 @@ use std::str::FromStr;
 use half::f16;
 
 /// The type of an array's elements.
+///
+/// ```
+/// use flowprobe::array::Element;
+///
+/// let pair = Element::c_struct([("id".into(), Element::Int(2)), ("mass".into(), Element::Float(8))]);
+/// assert_eq!((pair.to_string().as_str(), pair.size()), ("{id: int16, mass: float64}", 16));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Element {
     /// One byte, 0 or 1.
@@ -158,6 +165,13 @@ impl fmt::Display for Element {
 }
 
 /// A number as Python has them, before it is fitted to an [`Element`].
+///
+/// ```
+/// use flowprobe::array::Number;
+///
+/// assert_eq!("1+2j".parse(), Ok(Number::Complex(1.0, 2.0)));
+/// assert_eq!([Number::Float(1e3), Number::Float(0.5)].map(Number::as_int), [Some(1000), None]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     /// An integer or a truth value.

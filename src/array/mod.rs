@@ -1,4 +1,12 @@
 //! Arrays that go into a run and come out of it, and NumPy's `.npz` files of them.
+//!
+//! ```
+//! use flowprobe::array::{Array, Arrays, Number};
+//!
+//! let given = Arrays::from([("x".into(), Array::new(&[2], &[0.5, 1.5])), ("N".into(), Array::scalar(2))]);
+//! assert_eq!(given["N"].number(), Some(Number::Int(2)));
+//! assert_eq!(given["x"].number(), None);
+//! ```
 
 mod element;
 mod layout;

@@ -1,4 +1,15 @@
 //! Reads and writes NumPy's `.npz` files.
+//!
+//! ```
+//! use flowprobe::array::{Array, Arrays, npz};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("in.npz");
+//! let arrays = Arrays::from([("a".into(), Array::new(&[2, 2], &[1, 2, 3, 4]))]);
+//! npz::write(std::fs::File::create(&path)?, &arrays)?;
+//! assert_eq!(npz::read(&path)?, arrays);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, Write};

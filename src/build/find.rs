@@ -14,6 +14,13 @@ use super::{Builder, Event, flags, gpu};
 use crate::error::{Error, Result};
 
 /// Which BLAS does a CPU graph's matrix products.
+///
+/// ```
+/// use flowprobe::Blas;
+///
+/// assert_eq!("none".parse(), Ok(Blas::None));
+/// assert_eq!("MKL".parse(), Ok(Blas::Libraries(vec!["mkl_rt".into()])));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Blas {
     /// An installed one where that is faster, and flowprobe's own kernels otherwise.

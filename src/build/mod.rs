@@ -66,6 +66,20 @@ pub enum Event<'a> {
 }
 
 /// Builds sources with this machine's compilers, as `CXX`, `CXXFLAGS` and the like say.
+///
+/// ```
+/// use flowprobe::{BuildOptions, Builder, Cache, Sources};
+///
+/// # let mut graph = flowprobe::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let generated = flowprobe::Graph::new(graph.build()?)?.generate(&Default::default(), &mut [])?;
+/// let folder = tempfile::tempdir()?;
+/// let builder = Builder::new(Cache::open(folder.path(), 1 << 30)?, BuildOptions::default())?;
+/// let library = builder.library(&Sources::from(&generated), &folder.path().join("out"))?;
+/// assert!(library.ends_with("out/libfill.so") && library.is_file());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Builder {
     cache: Cache,
     host: Host,

@@ -56,6 +56,19 @@ impl RuntimeLibrary {
 }
 
 /// What code generation gave, as far as building needs it.
+///
+/// ```
+/// # let mut graph = flowprobe::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let generated = flowprobe::Graph::new(graph.build()?)?.generate(&Default::default(), &mut [])?;
+/// let folder = tempfile::tempdir()?;
+/// flowprobe::Sources::from(&generated).write(folder.path(), &Default::default())?;
+/// for name in ["fill.cpp", "fill.h", "flowprobe/core.hpp", "build.sh"] {
+///     assert!(folder.path().join(name).is_file());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sources {
     pub(crate) name: String,

@@ -24,6 +24,13 @@ impl Finding {
 
 impl Builder {
     /// The host's compiler, OpenMP, and the GPU compilers and devices.
+    ///
+    /// ```
+    /// let folder = tempfile::tempdir()?;
+    /// let builder = flowprobe::Builder::new(flowprobe::Cache::open(folder.path(), 1 << 30)?, Default::default())?;
+    /// assert!(builder.survey_compilers().iter().any(|finding| finding.name == "C++" && finding.status.is_ok()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn survey_compilers(&self) -> Vec<Finding> {
         let (tool, facts) = (&self.host.tool, &self.host.facts);
         let mut findings = vec![

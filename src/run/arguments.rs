@@ -16,6 +16,22 @@ use crate::error::{Error, Result};
 const LARGEST_SEEDED_INT: u64 = 100;
 
 /// The complete arguments of a run.
+///
+/// ```
+/// use flowprobe::{Arguments, Array, Arrays};
+///
+/// # let mut graph = flowprobe::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let generated = flowprobe::Graph::new(graph.build()?)?.generate(&Default::default(), &mut [])?;
+/// // The graph takes `a: float64[N]`, so `N` is enough to make up an `a`.
+/// let sized = Arrays::from([("N".into(), Array::scalar(4))]);
+/// assert_eq!(Arguments::bind(&generated.signature, sized, 0)?.seeded(), ["a"]);
+///
+/// let error = Arguments::bind(&generated.signature, Arrays::new(), 0).unwrap_err();
+/// assert!(error.to_string().contains("no value was given for `N`"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Arguments {
     /// A buffer only points at earlier ones. The last are the parameters' values.

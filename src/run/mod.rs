@@ -26,6 +26,22 @@ use crate::error::{Error, IoContext, Result};
 use crate::output;
 
 /// A graph that has been built into a program.
+///
+/// ```
+/// use flowprobe::{Arguments, Array, Arrays, Builder, Cache, Graph, GraphBuilder, Program, RunOptions, Type};
+///
+/// let mut graph = GraphBuilder::new("twice");
+/// graph.array("a", Type::Int32, "1");
+/// graph.state("only", |state| _ = state.tasklet("double", "y = 2 * x").input("x", "a[0]").output("y", "a[0]"));
+/// let generated = Graph::new(graph.build()?)?.generate(&Default::default(), &mut [])?;
+///
+/// let folder = tempfile::tempdir()?;
+/// let program = Program::build(&Builder::new(Cache::open(folder.path(), 1 << 30)?, Default::default())?, &generated)?;
+/// let arguments = Arguments::bind(&generated.signature, Arrays::from([("a".into(), Array::new(&[1], &[5]))]), 0)?;
+/// let outcome = program.run(arguments, &RunOptions { calls: 3.try_into()?, ..RunOptions::default() })?;
+/// assert_eq!(outcome.outputs["a"].values(), Some(vec![40]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Program {
     name: String,
     product: Product,

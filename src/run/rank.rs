@@ -16,6 +16,14 @@ const LAUNCHERS: &[(&str, Option<&str>)] = &[
 const PLACEHOLDER: &str = "{rank}";
 
 /// The rank of this process. Outside a job it is rank 0 and alone.
+///
+/// ```
+/// use std::path::Path;
+///
+/// let rank = flowprobe::Rank { index: 3, alone: false };
+/// assert_eq!(rank.input(Path::new("in.{rank}.npz")), Path::new("in.3.npz"));
+/// assert_eq!(rank.output(Path::new("out.npz")), Path::new("out.3.npz"));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rank {
     /// Counted from 0.

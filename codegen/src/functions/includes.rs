@@ -39,6 +39,12 @@ const TOOLKITS: [&str; 8] = ["cuda", "hip", "gpu", "__", "DACE_", "MPI_", "cblas
 /// The headers that `code` needs if it was written for DaCe, as written between `<` and `>`.
 ///
 /// Known names cost only their own header. Any doubt is settled by including more.
+///
+/// ```
+/// use flowprobe_codegen::functions::headers_for_cpp;
+///
+/// assert_eq!(headers_for_cpp("std::vector<int> seen;"), ["flowprobe/dace.hpp", "vector"]);
+/// ```
 pub fn headers_for_cpp(code: &str) -> Vec<&'static str> {
     let mut headers = vec![BASE];
     let mut rest = code;

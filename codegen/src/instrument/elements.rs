@@ -186,6 +186,26 @@ fn mark_for_parts(selection: &Selection, provider: &dyn Provider, holder: &Holde
 }
 
 /// The marks that, once in the graph, have the effect of `selections`.
+///
+/// ```
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// # use flowprobe_codegen::{Answer, Library, Place, Provider, Support};
+/// # struct Clock;
+/// # impl Provider for Clock {
+/// #     fn name(&self) -> &str { "clock" }
+/// #     fn summary(&self) -> &str { "" }
+/// #     fn probe(&self, _: &Place<'_>) -> Answer { Ok(None) }
+/// #     fn support(&self, _: &Library<'_>) -> Support { Support::default() }
+/// # }
+/// let providers: [Box<dyn Provider>; 1] = [Box::new(Clock)];
+/// let marks = flowprobe_codegen::marks_for(&graph, &["clock:map".into()], &providers)?;
+/// assert_eq!(marks.iter().map(|mark| mark.text.as_str()).collect::<Vec<_>>(), ["clock"]);
+/// assert!(flowprobe_codegen::marks_for(&graph, &["clock=absent".into()], &providers)?.is_empty());
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 pub fn marks_for(graph: &Checked, selections: &[String], providers: &[Box<dyn Provider>]) -> Result<Vec<Mark>> {
     let selections: Vec<Selection> =
         selections.iter().map(|text| Selection::parse(text, providers)).collect::<Result<_>>()?;

@@ -5,6 +5,25 @@ use flowprobe_ir::{Diagnostic, Name, Result, Within, refuse};
 use crate::{Provider, SiteKind};
 
 /// A parsed selection. A mark in a graph is one too, usually with neither kinds nor a pattern.
+///
+/// ```
+/// use flowprobe_codegen::{Selection, SiteKind};
+///
+/// # use flowprobe_codegen::{Answer, Library, Place, Provider, Support};
+/// # struct Clock;
+/// # impl Provider for Clock {
+/// #     fn name(&self) -> &str { "clock" }
+/// #     fn summary(&self) -> &str { "" }
+/// #     fn probe(&self, _: &Place<'_>) -> Answer { Ok(None) }
+/// #     fn support(&self, _: &Library<'_>) -> Support { Support::default() }
+/// # }
+/// let providers: [Box<dyn Provider>; 1] = [Box::new(Clock)];
+/// let selection = Selection::parse("clock:map,copy=*flux*", &providers)?;
+/// assert_eq!(selection.kinds, [SiteKind::Map, SiteKind::Copy]);
+/// assert_eq!(selection.glob.as_deref(), Some("*flux*"));
+/// assert!(Selection::parse("clock:mop", &providers).is_err());
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection {
     /// The provider's position in the list that the selection was parsed against.
@@ -13,6 +32,7 @@ pub struct Selection {
     pub spelling: Name,
     /// None means all that the provider suits, except tasklets and what lies inside a map.
     pub kinds: Vec<SiteKind>,
+    /// Has to match a site's whole name or label. `*` is any run of characters, and `?` any one.
     pub glob: Option<String>,
 }
 

@@ -8,6 +8,14 @@ use crate::names::identifier;
 use crate::tree::{Ex, Home, VarId, Vars};
 
 /// The C++ spelling of a type, in a form that a name can follow.
+///
+/// ```
+/// use flowprobe_codegen::type_name;
+/// use flowprobe_ir::Type;
+///
+/// assert_eq!(type_name(&Type::Int32.pointer()), "int32_t*");
+/// assert_eq!(type_name(&Type::Complex64), "fp::complex64");
+/// ```
 pub fn type_name(ty: &Type) -> String {
     match ty {
         Type::Bool => "bool".into(),

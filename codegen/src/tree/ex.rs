@@ -7,28 +7,47 @@ use flowprobe_ir::{Name, Type};
 use super::VarId;
 
 /// A C++ expression over the program's variables. Cloning is cheap.
+///
+/// ```
+/// use flowprobe_codegen::tree::{Ex, Vars};
+/// use flowprobe_ir::Type;
+///
+/// let mut vars = Vars::default();
+/// let (a, i) = (vars.add("a", Type::Float64.pointer()), vars.add("i", Type::Int64));
+/// let element = Ex::from(a).shifted(Ex::Int(2)).at(Ex::from(i) - Ex::Int(1));
+/// assert_eq!(vars.show(&element).to_string(), "a[i + 1]");
+/// assert_eq!(element.base(), Some(a));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Ex {
+    /// An integer literal without a suffix, which the constructors can fold.
     Int(i64),
     /// A literal, or a name that needs no variable of ours. It binds as tightly as a name does.
     Text(Name),
+    /// Printed under the name that the naming pass gives it.
     Var(VarId),
     /// One of `-`, `!`, `~`, `&`.
     Unary(&'static str, Arc<Ex>),
+    /// An infix operator of C++ and its operands. The printer adds the brackets.
     Binary(&'static str, Arc<[Ex; 2]>),
+    /// `condition ? then : otherwise`, in that order.
     Select(Arc<[Ex; 3]>),
+    /// A function, by its qualified name, and its arguments.
     Call(Name, Arc<[Ex]>),
     /// The first is the function, and the rest are its arguments.
     Invoke(Arc<[Ex]>),
     /// A pointer and an offset in elements.
     Index(Arc<[Ex; 2]>),
+    /// A member of a struct. That of `pointer[0]` is printed with `->`.
     Field(Arc<Ex>, Name),
+    /// A C-style conversion, which may also reinterpret a pointer.
     Cast(Type, Arc<Ex>),
     /// `Type{...}`.
     Construct(Type, Arc<[Ex]>),
 }
 
 impl Ex {
+    /// C++ that is printed as it is, and never gets brackets.
     pub fn text(text: impl Into<Name>) -> Ex {
         Ex::Text(text.into())
     }
@@ -38,6 +57,7 @@ impl Ex {
         Ex::text(crate::names::string_literal(text))
     }
 
+    /// `function(arguments...)`. The name may hold template arguments.
     pub fn call(function: impl Into<Name>, arguments: impl IntoIterator<Item = Ex>) -> Ex {
         Ex::Call(function.into(), arguments.into_iter().collect())
     }
@@ -47,14 +67,17 @@ impl Ex {
         Ex::Construct(Type::Opaque(Name::default()), items.into_iter().collect())
     }
 
+    /// `left op right` as written: unlike `+`, `-` and `*` on `Ex`, it folds and reorders nothing.
     pub fn binary(op: &'static str, left: Ex, right: Ex) -> Ex {
         Ex::Binary(op, Arc::new([left, right]))
     }
 
+    /// `op operand`, for one of the operators of [`Ex::Unary`].
     pub fn unary(op: &'static str, operand: Ex) -> Ex {
         Ex::Unary(op, Arc::new(operand))
     }
 
+    /// `condition ? then : otherwise`, which evaluates only one side.
     pub fn select(condition: Ex, then: Ex, otherwise: Ex) -> Ex {
         Ex::Select(Arc::new([condition, then, otherwise]))
     }
@@ -65,11 +88,13 @@ impl Ex {
         Ex::Invoke(std::iter::once(self.field(name)).chain(arguments).collect())
     }
 
+    /// `self.name`.
     #[must_use]
     pub fn field(self, name: impl Into<Name>) -> Ex {
         Ex::Field(Arc::new(self), name.into())
     }
 
+    /// `(ty)self`, even if that is its type already.
     #[must_use]
     pub fn cast(self, ty: Type) -> Ex {
         Ex::Cast(ty, Arc::new(self))
@@ -122,10 +147,12 @@ impl Ex {
         }
     }
 
+    /// The value of a literal. Nothing is evaluated, so `1 + 1` from [`Ex::binary`] has none.
     pub fn as_int(&self) -> Option<i64> {
         if let Ex::Int(value) = self { Some(*value) } else { None }
     }
 
+    /// The expressions directly below this one, in the order in which they are printed.
     pub fn operands(&self) -> &[Ex] {
         match self {
             Ex::Int(_) | Ex::Text(_) | Ex::Var(_) => &[],

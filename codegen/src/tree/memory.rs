@@ -8,10 +8,22 @@ use super::{Ex, Stmt, VarId, Vars};
 const STACK_ELEMENTS: i64 = 256;
 
 /// A strided box of elements.
+///
+/// ```
+/// use flowprobe_codegen::tree::{Ex, Window};
+/// use flowprobe_ir::{Storage, Type};
+///
+/// // Two rows of three, in a matrix that is ten wide.
+/// let (extents, strides) = ([2, 3].map(Ex::Int).into(), [10, 1].map(Ex::Int).into());
+/// let window = Window { pointer: Ex::text("a"), dtype: Type::Float64, storage: Storage::Heap, extents, strides };
+/// assert_eq!(window.count(), Ex::Int(6));
+/// assert_eq!(window.element([1, 2].map(Ex::Int)), Ex::text("a").at(Ex::Int(12)));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Window {
     /// The first element's address.
     pub pointer: Ex,
+    /// The type of one element.
     pub dtype: Type,
     /// Never `Default`.
     pub storage: Storage,
@@ -86,8 +98,11 @@ impl Window {
 /// Elements pair up in row-major order. The two windows have equal `extents`, unless no common shape was found.
 #[derive(Clone, Debug)]
 pub struct Copy {
+    /// Names the loops or the kernel that it becomes.
     pub label: Name,
+    /// All of it is read before anything is written, so it may overlap the destination.
     pub source: Window,
+    /// If its type differs from the source's, each element is converted.
     pub destination: Window,
     /// With a flag for whether it has to be atomic.
     pub combine: Option<(Combine, bool)>,
@@ -102,43 +117,62 @@ pub struct Allocate {
     pub pointer: VarId,
     /// Lowering gives it the type `fp::HostBuffer`.
     pub holder: VarId,
+    /// A negative number counts as zero.
     pub count: Ex,
+    /// In bytes. The element type's own alignment holds in any case.
     pub alignment: u32,
     /// Whether an earlier allocation stays, with its content, and only grows if it has to.
     pub keep: bool,
+    /// Whether GPU memory may come from a pool.
     pub pool: bool,
 }
 
 /// Write-conflict resolutions that have a name, because they may be reordered and have an identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
+    /// `old + new`.
     Sum,
+    /// `old * new`.
     Product,
+    /// The smaller of the two. Its identity is infinity, or the largest integer.
     Min,
+    /// The larger of the two. Its identity is minus infinity, or the smallest integer.
     Max,
+    /// `old & new`.
     BitAnd,
+    /// `old | new`.
     BitOr,
+    /// `old ^ new`.
     BitXor,
+    /// `old && new`.
     And,
+    /// `old || new`.
     Or,
 }
 
 /// How an old and a new value make the result.
 #[derive(Clone, Debug)]
 pub struct Combine {
+    /// Stands for the target's present value. The statement that has the `Combine` declares it.
     pub old: VarId,
+    /// Stands for the value that is written, in the target's type.
     pub new: VarId,
     /// An expression over `old` and `new`.
     pub result: Ex,
+    /// Set if `result` is one of the named operations, which passes may regroup.
     pub reduction: Option<Reduction>,
 }
 
+/// `target = combine(target, value)`.
 #[derive(Clone, Debug)]
 pub struct Update {
+    /// A variable or an element. It may be evaluated twice.
     pub target: Ex,
     /// The target's type.
     pub ty: Type,
+    /// Converted to `ty` before it is combined.
     pub value: Ex,
+    /// The memlet's write-conflict resolution.
     pub combine: Combine,
     /// Whether another thread may update the same element meanwhile.
     pub atomic: bool,

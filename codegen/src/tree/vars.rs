@@ -10,6 +10,7 @@ use super::Ex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VarId(u32);
 
+/// What the passes and the printer know about one variable.
 #[derive(Clone, Debug)]
 pub struct Var {
     /// A wish until the naming pass has run, and the C++ identifier afterwards.
@@ -24,6 +25,7 @@ pub struct Var {
     pub unique: bool,
     /// For a pointer to a dense array: how many elements it has, if that is known throughout the call.
     pub elements: Option<Ex>,
+    /// Decides how it is spelt, and whether an outlined function needs it as a parameter.
     pub home: Home,
 }
 
@@ -46,6 +48,16 @@ pub enum Home {
 }
 
 /// The table of variables.
+///
+/// ```
+/// use flowprobe_codegen::tree::Vars;
+/// use flowprobe_ir::Type;
+///
+/// let mut vars = Vars::default();
+/// let row = vars.add("row", Type::Float32);
+/// vars[row].length = Some(8);
+/// assert_eq!(vars.declarator(row), "float row[8]");
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Vars(Vec<Var>);
 
@@ -64,6 +76,7 @@ impl Vars {
         VarId(self.0.len() as u32 - 1)
     }
 
+    /// All the variables so far, oldest first. The table may be changed meanwhile.
     pub fn ids(&self) -> impl Iterator<Item = VarId> + use<> {
         (0..self.0.len() as u32).map(VarId)
     }

@@ -28,7 +28,15 @@ use crate::error::{IoContext, Result};
 const RECORD: &str = ".record";
 const VALUE: &str = "value.json";
 
-/// The build cache.
+/// Where a [`Builder`](super::Builder) keeps objects, libraries and what it has learnt about the compiler.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// let cache = flowprobe::Cache::open(folder.path(), 100 << 20)?;
+/// assert!(cache.folder().starts_with(folder.path()));
+/// assert_eq!((cache.size(), cache.limit()), (0, 100 << 20));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Cache {
     /// A subfolder of the user's choice, so that eviction can never touch anybody else's files.
