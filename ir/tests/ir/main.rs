@@ -3,6 +3,7 @@
 mod dialect;
 mod errors;
 mod poly;
+mod released;
 mod symbols;
 mod syntax;
 

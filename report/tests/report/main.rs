@@ -1,10 +1,11 @@
-//! Tests of the report crate on synthetic reports, whose right answers are known.
+//! Tests of the report crate on synthetic reports and a recorded one, whose right answers are known.
 
 mod browser;
 mod diff;
 mod formats;
 mod fuzz;
 mod merge;
+mod released;
 mod synthetic;
 
 use flowprobe_report::{Region, Report};
