@@ -6,6 +6,9 @@ use crate::{
     NodeKind, Region, Result, Schedule, Sdfg, State, Storage, Subset, Within, refuse,
 };
 
+/// How deep maps and consume scopes may nest, counted through nested graphs. The depth of the JSON does not bound it.
+const MAX_SCOPE_DEPTH: usize = 1000;
+
 /// A graph whose references resolve, whose states have their [`Layout`], and whose dialect is settled.
 #[derive(Clone, Debug)]
 pub struct Checked {
@@ -26,7 +29,7 @@ impl Checked {
 /// Validates a graph, and reports all the independent problems. `dialect` overrides what the reader detected.
 pub fn check(mut sdfg: Sdfg, dialect: Option<Dialect>) -> Result<Checked, Diagnostics> {
     let mut problems = Problems::default();
-    problems.within(sdfg.describe(), |problems| lay_out(&mut sdfg.body, problems));
+    problems.within(sdfg.describe(), |problems| lay_out(&mut sdfg.body, 0, problems));
     let dialect = dialect.or(sdfg.dialect);
     if problems.0.is_empty() {
         check_sdfg(&sdfg, &mut problems);
@@ -56,27 +59,29 @@ impl Problems {
     }
 }
 
-fn lay_out(region: &mut Region, problems: &mut Problems) {
+/// Gives every state its [`Layout`]. `depth` scopes of outer graphs lie around `region`.
+fn lay_out(region: &mut Region, depth: usize, problems: &mut Problems) {
     for (_, block) in region.graph.nodes_mut() {
         problems.within(block.describe(), |problems| match &mut block.kind {
-            BlockKind::State(state) => lay_out_state(state, problems),
-            BlockKind::Region(region) => lay_out(region, problems),
-            BlockKind::Loop(repeat) => lay_out(&mut repeat.body, problems),
-            BlockKind::Conditional(branches) => {
-                branches.iter_mut().for_each(|branch| lay_out(&mut branch.body, problems))
-            }
-            _ => {}
+            BlockKind::State(state) => lay_out_state(state, depth, problems),
+            _ => block.regions_mut().into_iter().for_each(|inner| lay_out(inner, depth, problems)),
         });
     }
 }
 
-fn lay_out_state(state: &mut State, problems: &mut Problems) {
-    problems.note(Layout::of(state).map(|layout| state.layout = layout));
-    for (_, node) in state.graph.nodes_mut() {
+fn lay_out_state(state: &mut State, depth: usize, problems: &mut Problems) {
+    let layout = Layout::of(state).map_err(|problem| problems.0.push(problem)).ok();
+    let depth_of = |id| depth + layout.as_ref().map_or(0, |layout| layout.depth_of(id));
+    for (id, node) in state.graph.nodes_mut() {
+        if node.is_entry() && depth_of(id) == MAX_SCOPE_DEPTH {
+            let problem = Diagnostic::new(format!("scopes are nested more than {MAX_SCOPE_DEPTH} levels deep"));
+            problems.0.push(problem.help("give one map several parameters").within(node.describe()));
+        }
         if let NodeKind::Nested(nested) = &mut node.kind {
-            problems.within(nested.sdfg.describe(), |problems| lay_out(&mut nested.sdfg.body, problems));
+            problems.within(nested.sdfg.describe(), |problems| lay_out(&mut nested.sdfg.body, depth_of(id), problems));
         }
     }
+    state.layout = layout.unwrap_or_default();
 }
 
 fn check_unambiguous(root: &Sdfg) -> Result<()> {

@@ -129,20 +129,20 @@ impl Scan<'_> {
     /// In DaCe 2 a symbol is assigned afterwards only if every way through assigns it; in DaCe 1, if any does.
     fn conditional(&mut self, branches: &[Branch]) {
         let before = self.assigned.len();
-        let mut by_branch: Vec<Vec<Name>> = Vec::new();
+        let mut by_branch: Vec<IndexSet<Name>> = Vec::new();
         for branch in branches {
             branch.condition.iter().for_each(|condition| self.control(condition, self.dialect == Dialect::V2));
             self.region(&branch.body);
             if self.dialect == Dialect::V2 {
                 let own = self.assigned.split_off(before);
                 own.iter().for_each(|name| _ = self.is_assigned.remove(name));
-                by_branch.push(own);
+                by_branch.push(own.into_iter().collect());
             }
         }
         if let (Some((first, rest)), true) = (by_branch.split_first(), is_exhaustive(branches)) {
             first
                 .iter()
-                .filter(|name| rest.iter().all(|other| other.contains(name)))
+                .filter(|name| rest.iter().all(|other| other.contains(*name)))
                 .for_each(|name| self.assign(name));
         }
     }
@@ -226,21 +226,21 @@ fn add_tasklet(sdfg: &Sdfg, node: &Node, connectors: &[&Name], used: &mut Names)
     match &tasklet.code {
         Code::Cpp(code) => identifiers(code).for_each(add),
         Code::Python(statements) => {
-            let mut locals: Vec<&Name> = Vec::new();
+            let mut locals: FxHashSet<&Name> = FxHashSet::default();
             for statement in statements.iter() {
                 if !matches!(statement, crate::Statement::Assign { .. }) {
-                    statement.for_each_assigned(&mut |name| locals.push(name));
+                    statement.for_each_assigned(&mut |name| _ = locals.insert(name));
                 }
                 statement.for_each_expression(&mut |expr| {
                     expr.walk(&mut |part| match part {
-                        Expr::Name(name) if !locals.contains(&name) => add(name),
+                        Expr::Name(name) if !locals.contains(name) => add(name),
                         Expr::Call(call) if matches!(sdfg.symbols.get(&call.function), Some(Type::Callback(_))) => {
                             add(&call.function);
                         }
                         _ => {}
                     });
                 });
-                statement.for_each_assigned(&mut |name| locals.push(name));
+                statement.for_each_assigned(&mut |name| _ = locals.insert(name));
             }
         }
     }

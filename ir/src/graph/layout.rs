@@ -10,6 +10,8 @@ use crate::{Diagnostic, Name, Result, refuse};
 pub struct Layout {
     /// The entry node around each node. An exit lies in the scope that it closes.
     scope: Vec<Option<NodeId>>,
+    /// How many scopes lie around each node.
+    depth: Vec<usize>,
     top: Vec<NodeId>,
     /// For an entry node, its exit and its children in execution order, without that exit.
     inside: FxHashMap<NodeId, (Option<NodeId>, Vec<NodeId>)>,
@@ -30,7 +32,8 @@ pub enum End {
 
 impl Layout {
     pub(crate) fn of(state: &State) -> Result<Layout> {
-        let mut layout = Layout { scope: vec![None; state.graph.len()], ..Layout::default() };
+        let nodes = state.graph.len();
+        let mut layout = Layout { scope: vec![None; nodes], depth: vec![0; nodes], ..Layout::default() };
         let order = execution_order(state)?;
         for &node in &order {
             layout.place(state, node).map_err(|problem| problem.within(state.graph[node].describe()))?;
@@ -39,7 +42,7 @@ impl Layout {
             return Err(Diagnostic::new("the scope has no exit node").within(state.graph[*entry].describe()));
         }
         layout.link_paths(state);
-        layout.waits = vec![false; state.graph.len()];
+        layout.waits = vec![false; nodes];
         state.graph.edges().for_each(|edge| layout.waits[edge.dst.index()] |= edge.memlet.is_none());
         Ok(layout)
     }
@@ -55,6 +58,7 @@ impl Layout {
             refuse!("its incoming edges start in different scopes"; help: "route them through the maps' entry and exit nodes");
         }
         self.scope[node.index()] = scope;
+        self.depth[node.index()] = scope.map_or(0, |entry| self.depth[entry.index()] + 1);
         let siblings = scope.and_then(|entry| self.inside.get_mut(&entry));
         match (&state.graph[node].kind, siblings) {
             (NodeKind::Exit(entry), Some((exit @ None, _))) if scope == Some(*entry) => *exit = Some(node),
@@ -99,6 +103,11 @@ impl Layout {
     /// The entry node of the innermost scope around `node`.
     pub fn scope_of(&self, node: NodeId) -> Option<NodeId> {
         self.scope[node.index()]
+    }
+
+    /// How many scopes of this state lie around `node`.
+    pub(crate) fn depth_of(&self, node: NodeId) -> usize {
+        self.depth[node.index()]
     }
 
     /// The nodes directly in a scope (`None`: the state itself) in execution order, without exit nodes.
@@ -196,6 +205,7 @@ impl State {
         let incoming = self.graph.incoming(view).into_iter().map(|edge| (edge, End::Source));
         let outgoing = self.graph.outgoing(view).into_iter().map(|edge| (edge, End::Destination));
         let edges: Vec<_> = incoming.chain(outgoing).filter(|(edge, _)| edge.memlet.is_some()).collect();
+        let inputs = edges.iter().filter(|(_, end)| *end == End::Source).count();
         let own_name = &self.graph[view].as_access()?.data;
         let score = |(edge, end): &(Flow<'_>, End)| {
             let (own, far) = match end {
@@ -203,7 +213,7 @@ impl State {
                 End::Destination => (&edge.src_connector, &edge.dst_connector),
             };
             let leads_to_data = self.graph[self.endpoint(*edge, *end).0].as_access().is_some();
-            let alone = edges.iter().filter(|(_, other)| other == end).count() == 1;
+            let alone = if *end == End::Source { inputs == 1 } else { edges.len() - inputs == 1 };
             let names_other = edge.memlet.as_ref().is_some_and(|memlet| memlet.data != *own_name);
             let named = own.as_deref() == Some("views");
             (leads_to_data && (named || (alone && far.as_deref() != Some("views")))).then_some((

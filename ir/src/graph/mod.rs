@@ -5,6 +5,7 @@ mod dataflow;
 mod digraph;
 mod layout;
 
+use std::iter::once;
 use std::sync::Arc;
 
 pub use data::{Binding, Data, DataKind, Lifetime, Range, Storage, Subset};
@@ -16,7 +17,7 @@ pub use digraph::{BlockId, Digraph, EdgeId, Id, Link, NodeId};
 use indexmap::IndexMap;
 pub use layout::{End, Layout};
 
-use crate::{Expr, Name, Statement, Type};
+use crate::{Expr, MAX_JSON_DEPTH, Name, Statement, Type};
 
 /// What every element has, and what does not affect its meaning.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -142,10 +143,12 @@ impl Sdfg {
 
     /// The description of a container, of a dotted member of a structure, or of a constant.
     pub fn find_data(&self, name: &str) -> Option<&Data> {
-        self.data.get(name).or_else(|| self.constants.get(name).map(|constant| &constant.data)).or_else(|| {
-            let (parent, member) = name.rsplit_once('.')?;
-            self.find_data(parent)?.member(member)
-        })
+        // A container's own name may hold dots, so the longest one counts. A member takes four levels of JSON.
+        let dots = name.rmatch_indices('.').map(|(at, _)| at).take(MAX_JSON_DEPTH / 4);
+        let declared = |name| self.data.get(name).or_else(|| self.constants.get(name).map(|constant| &constant.data));
+        let (root, members) =
+            once(name.len()).chain(dots).find_map(|at| Some((declared(&name[..at])?, &name[at..])))?;
+        members.split('.').skip(1).try_fold(root, |data, member| data.member(member))
     }
 
     /// How messages name it.
@@ -173,6 +176,15 @@ impl Block {
             BlockKind::Region(region) => vec![region],
             BlockKind::Loop(repeat) => vec![&repeat.body],
             BlockKind::Conditional(branches) => branches.iter().map(|branch| &branch.body).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn regions_mut(&mut self) -> Vec<&mut Region> {
+        match &mut self.kind {
+            BlockKind::Region(region) => vec![region],
+            BlockKind::Loop(repeat) => vec![&mut repeat.body],
+            BlockKind::Conditional(branches) => branches.iter_mut().map(|branch| &mut branch.body).collect(),
             _ => Vec::new(),
         }
     }

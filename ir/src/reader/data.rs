@@ -9,6 +9,18 @@ use crate::{
     Type, Within, parse_expression, refuse,
 };
 
+/// The most dimensions of a container, a subset or a map. NumPy's limit is the same.
+const MAX_DIMENSIONS: usize = 64;
+
+/// The list `key`, which has an item for each dimension.
+fn dimensions<'j, 't>(json: &'j Json<'t>, key: &str) -> Result<&'j [Json<'t>]> {
+    let items = json.list(key)?;
+    if items.len() > MAX_DIMENSIONS {
+        refuse!("{} dimensions are past the limit of {MAX_DIMENSIONS}", items.len(); help: "merge some of them");
+    }
+    Ok(items)
+}
+
 /// A `[name, value]` pair.
 fn pair<'j, 't>(json: &'j Json<'t>) -> Result<(Name, &'j Json<'t>)> {
     match json {
@@ -112,11 +124,11 @@ impl Reader<'_> {
                 refuse!("containers of kind `{class}` are not supported"; help: "use an array, a scalar or a structure")
             }
         };
-        let shape = self.symbolic_list(attributes, "shape")?;
+        let shape = self.symbolic_list(dimensions(attributes, "shape")?)?;
         let mut data = Data::array(dtype, if shape.is_empty() { vec![Expr::Int(1)] } else { shape });
         for (key, list) in [("strides", &mut data.strides), ("offset", &mut data.offset)] {
-            if !attributes.list(key)?.is_empty() {
-                *list = self.symbolic_list(attributes, key)?;
+            if let given @ [_, ..] = attributes.list(key)? {
+                *list = self.symbolic_list(given)?;
             }
         }
         for (key, size) in [("total_size", &mut data.total_size), ("start_offset", &mut data.start_offset)] {
@@ -165,9 +177,11 @@ impl Reader<'_> {
     pub(super) fn subset(&mut self, json: &Json) -> Result<Subset> {
         match json.get("type").as_str() {
             Some("Range") => {
-                json.list("ranges")?.iter().map(|range| self.range(range)).collect::<Result<_>>().map(Subset)
+                dimensions(json, "ranges")?.iter().map(|range| self.range(range)).collect::<Result<_>>().map(Subset)
             }
-            Some("Indices") => Ok(Subset(self.symbolic_list(json, "indices")?.into_iter().map(Range::index).collect())),
+            Some("Indices") => {
+                Ok(Subset(self.symbolic_list(dimensions(json, "indices")?)?.into_iter().map(Range::index).collect()))
+            }
             _ => refuse!("a subset is not a range"; help: "give each memlet one range for each dimension"),
         }
     }

@@ -133,7 +133,7 @@ impl Reader<'_> {
             Some("Guided") => Some("guided"),
             _ => None,
         };
-        let block_size = self.symbolic_list(attributes, "gpu_block_size")?;
+        let block_size = self.symbolic_list(attributes.list("gpu_block_size")?)?;
         Ok(Map {
             params: names(attributes, "params")?,
             ranges: self.subset(attributes.get("range"))?,

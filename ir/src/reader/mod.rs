@@ -185,8 +185,8 @@ impl Reader<'_> {
         }
     }
 
-    fn symbolic_list(&mut self, json: &Json, key: &str) -> Result<Vec<Expr>> {
-        json.list(key)?.iter().map(|item| self.symbolic(item)).collect()
+    fn symbolic_list(&mut self, items: &[Json]) -> Result<Vec<Expr>> {
+        items.iter().map(|item| self.symbolic(item)).collect()
     }
 
     fn symbolic_map(&mut self, json: &Json, key: &str) -> Result<IndexMap<Name, Expr>> {

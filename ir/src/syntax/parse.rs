@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ruff_python_ast as py;
+use ruff_python_ast::token::TokenKind;
+use ruff_python_parser::Mode;
+use ruff_python_parser::lexer::lex;
 
 use super::{BinaryOp, Call, Expr, Lambda, Statement, UnaryOp};
 use crate::{Diagnostic, Name, Result, Type, refuse};
@@ -12,6 +15,8 @@ use crate::{Diagnostic, Name, Result, Type, refuse};
 pub const MAX_CODE_BYTES: usize = 1 << 20;
 /// The deepest nesting of operators, brackets and blocks in one tasklet or expression.
 pub const MAX_EXPRESSION_DEPTH: usize = 1000;
+/// The most operators, brackets, commas and keywords in one statement, each of which may be a level of the parser's tree.
+const MAX_STATEMENT_OPERATORS: usize = 20 * MAX_EXPRESSION_DEPTH;
 
 /// Parses a size, an index, a condition or an assigned value, in the spelling of any DaCe version.
 pub fn parse_expression(text: &str) -> Result<Expr> {
@@ -82,21 +87,21 @@ fn check_size(text: &str) -> Result<()> {
     if text.len() <= MAX_EXPRESSION_DEPTH {
         return Ok(());
     }
-    let (mut open, mut tokens, mut previous) = (0_usize, 0_usize, b' ');
-    for byte in text.bytes() {
-        match byte {
-            b'(' | b'[' | b'{' => open += 1,
-            b')' | b']' | b'}' => open = open.saturating_sub(1),
-            b'\n' if open == 0 && !matches!(previous, b'\\' | b'\r') => tokens = 0,
+    let (mut lexer, mut open, mut operators) = (lex(text, Mode::Module), 0_usize, 0);
+    loop {
+        let token = lexer.next_token();
+        match token {
+            TokenKind::EndOfFile => return Ok(()),
+            TokenKind::Newline => operators = 0,
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => open += 1,
+            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => open = open.saturating_sub(1),
             _ => {}
         }
-        tokens += usize::from(!byte.is_ascii_alphanumeric() && byte != b'_' && (byte, previous) != (b' ', b' '));
-        if open > MAX_EXPRESSION_DEPTH || tokens > 20 * MAX_EXPRESSION_DEPTH {
+        operators += usize::from(token.is_operator() || token.is_non_soft_keyword());
+        if open > MAX_EXPRESSION_DEPTH || operators > MAX_STATEMENT_OPERATORS {
             return Err(too_deep());
         }
-        previous = byte;
     }
-    Ok(())
 }
 
 /// Rewrites what DaCe adds to Python's syntax: `$name`, `$?`, and typed literals such as `2i64`.

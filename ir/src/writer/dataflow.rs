@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::data::dtype;
 use super::{DACE_MARKS, Object, Writer, code, cpp, python};
 use crate::{
-    BinaryOp, Consume, Expr, Flow, GpuUnit, Layout, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind, Range,
-    Schedule, State, Tasklet, Type,
+    BinaryOp, Consume, Expr, Flow, GpuUnit, Id, Layout, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind,
+    Range, Schedule, State, Tasklet, Type,
 };
 
 fn names(list: &[Name]) -> Value {
@@ -117,7 +117,7 @@ impl Writer<'_> {
             NodeKind::Tasklet(own) => ("Tasklet", tasklet(labelled(DACE_MARKS), own)),
             NodeKind::Map(map) => ("MapEntry", self.map(labelled(DACE_MARKS), map)),
             NodeKind::Consume(consume) => ("ConsumeEntry", self.consume(labelled(DACE_MARKS), consume)),
-            NodeKind::Exit(entry) => match state.graph.nodes().nth(entry.0 as usize).map(|(_, entry)| &entry.kind) {
+            NodeKind::Exit(entry) => match (entry.index() < state.graph.len()).then(|| &state.graph[*entry].kind) {
                 Some(NodeKind::Consume(_)) => ("ConsumeExit", Object::default()),
                 _ => ("MapExit", Object::default()),
             },

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod errors;
+mod limits;
 mod poly;
 mod released;
 mod symbols;
