@@ -1,6 +1,6 @@
 //! Validation. Later stages take only a [`Checked`] graph, and trust what is established here.
 
-use crate::dialect::{self, Passing};
+use crate::dialect;
 use crate::{
     Binding, BlockKind, Data, DataKind, Diagnostic, Diagnostics, Dialect, End, Expr, Flow, Layout, Lifetime, NodeId,
     NodeKind, Region, Result, Schedule, Sdfg, State, Storage, Subset, Within, refuse,
@@ -85,21 +85,13 @@ fn lay_out_state(state: &mut State, depth: usize, problems: &mut Problems) {
 }
 
 fn check_unambiguous(root: &Sdfg) -> Result<()> {
-    let mut found = None;
-    root.for_each_sdfg(&mut |sdfg| {
-        dialect::for_each_connector(sdfg, &mut |state, edge, passing| {
-            if passing == Passing::Ambiguous && found.is_none() {
-                found = Some((state.describe_edge(edge), sdfg.describe()));
-            }
-        });
-    });
-    found.map_or(Ok(()), |(edge, sdfg)| {
+    dialect::first_ambiguity(root).map_or(Ok(()), |(sdfg, state, edge)| {
         Err(Diagnostic::new(
             "DaCe 1 and 2 pass this array to a nested graph differently, and the file does not say which wrote it",
         )
         .help("give `--dialect v1` or `--dialect v2`")
-        .within(edge)
-        .within(sdfg))
+        .within(state.describe_edge(edge))
+        .within(sdfg.describe()))
     })
 }
 
@@ -161,16 +153,10 @@ fn check_state(sdfg: &Sdfg, state: &State, problems: &mut Problems) {
     }
 }
 
-fn find<'g>(sdfg: &'g Sdfg, name: &str) -> Result<&'g Data> {
-    sdfg.find_data(name).ok_or_else(|| {
-        Diagnostic::new(format!("there is no container `{name}`")).help("add it to the graph, or correct the name")
-    })
-}
-
 fn check_node(sdfg: &Sdfg, state: &State, id: NodeId) -> Result<()> {
     match &state.graph[id].kind {
         NodeKind::Access(access) => {
-            let data = find(sdfg, &access.data)?;
+            let data = sdfg.require_data(&access.data)?;
             let set = state.graph.incoming(id).iter().any(|edge| edge.dst_connector.as_deref() == Some("set"));
             if set && data.binding != Binding::Reference {
                 refuse!("`{}` is set, but is not a reference", access.data; help: "declare it with `add_reference`");
@@ -208,7 +194,7 @@ fn check_node(sdfg: &Sdfg, state: &State, id: NodeId) -> Result<()> {
 
 fn check_edge(sdfg: &Sdfg, state: &State, edge: Flow<'_>) -> Result<()> {
     let Some(memlet) = &edge.memlet else { return Ok(()) };
-    find(sdfg, &memlet.data)?;
+    sdfg.require_data(&memlet.data)?;
     if !state.layout.is_innermost(edge.id) {
         return Ok(());
     }
@@ -216,7 +202,7 @@ fn check_edge(sdfg: &Sdfg, state: &State, edge: Flow<'_>) -> Result<()> {
         let (node, connector) = state.endpoint(edge, end);
         if let Some((name, Some(subset))) = state.side(edge, end) {
             // A member may also be chosen by a connector of the structure's access node.
-            let data = find(sdfg, name)?;
+            let data = sdfg.require_data(name)?;
             if connector.is_none_or(|member| data.member(member).is_none()) {
                 check_rank(name, data, subset)?;
             }

@@ -22,10 +22,14 @@ impl Evidence {
     }
 
     /// The previews of 2.0 already write `$N`, but still pass windows.
+    fn is_preview(&self) -> bool {
+        self.version.as_deref().is_some_and(|version| version.starts_with("2.0.0a"))
+    }
+
     fn stated(&self) -> Option<Dialect> {
         let version = self.version.as_deref()?;
         let major: u32 = version.split('.').next()?.parse().ok()?;
-        Some(if major < 2 || version.starts_with("2.0.0a") { Dialect::V1 } else { Dialect::V2 })
+        Some(if major < 2 || self.is_preview() { Dialect::V1 } else { Dialect::V2 })
     }
 }
 
@@ -63,22 +67,37 @@ pub fn passing(outer: &Data, subset: Option<&Subset>, inner: &Data, nested: &Nes
     }
 }
 
-/// Calls `visit` for each connector of each graph directly nested in `sdfg`.
-pub(crate) fn for_each_connector(sdfg: &Sdfg, visit: &mut dyn FnMut(&State, Flow<'_>, Passing)) {
-    sdfg.body.for_each_state(&mut |state| {
-        for edge in state.graph.edges() {
-            for (node, connector) in [(edge.dst, &edge.dst_connector), (edge.src, &edge.src_connector)] {
-                if let (NodeKind::Nested(nested), Some(connector), Some(memlet)) =
-                    (&state.graph[node].kind, connector, &edge.memlet)
-                    && let (Some(outer), Some(inner)) = (sdfg.find_data(&memlet.data), nested.sdfg.data.get(connector))
-                {
-                    visit(state, edge, passing(outer, memlet.subset.as_ref(), inner, nested));
-                }
-            }
-        }
+/// An edge, with the graph and the state that it is in.
+type Located<'g> = (&'g Sdfg, &'g State, Flow<'g>);
+
+/// The first edge at a nested graph's connector, at any depth, that is passed in one of the `wanted` ways.
+fn first_connector<'g>(root: &'g Sdfg, wanted: &[Passing]) -> Option<Located<'g>> {
+    let mut found = None;
+    root.for_each_sdfg(&mut |sdfg| {
+        sdfg.body.for_each_state(&mut |state| {
+            let is_wanted = |edge: &Flow<'_>| passings(sdfg, state, *edge).any(|way| wanted.contains(&way));
+            found = found.or_else(|| Some((sdfg, state, state.graph.edges().find(is_wanted)?)));
+        });
     });
+    found
 }
 
+/// How `edge` is passed at those of its ends that are nested graphs.
+fn passings(sdfg: &Sdfg, state: &State, edge: Flow<'_>) -> impl Iterator<Item = Passing> {
+    let ends = [(edge.dst, &edge.weight.dst_connector), (edge.src, &edge.weight.src_connector)];
+    ends.into_iter().filter_map(move |(node, connector)| {
+        let NodeKind::Nested(nested) = &state.graph[node].kind else { return None };
+        let (memlet, inner) = (edge.memlet.as_ref()?, nested.sdfg.data.get(connector.as_ref()?)?);
+        Some(passing(sdfg.find_data(&memlet.data)?, memlet.subset.as_ref(), inner, nested))
+    })
+}
+
+/// The first edge whose meaning depends on the dialect, and that does not give the dialect away.
+pub(crate) fn first_ambiguity(root: &Sdfg) -> Option<Located<'_>> {
+    first_connector(root, &[Passing::Ambiguous])
+}
+
+/// The dialect of a file, if its spelling, its content or its stated version tells.
 pub(crate) fn detect(root: &Sdfg, evidence: &Evidence) -> Option<Dialect> {
     let stated = evidence.stated();
     if evidence.dollar_symbols && stated == Some(Dialect::V2) {
@@ -87,14 +106,9 @@ pub(crate) fn detect(root: &Sdfg, evidence: &Evidence) -> Option<Dialect> {
     if evidence.old_region_flag || (evidence.bare_symbols && !evidence.dollar_symbols) {
         return Some(Dialect::V1);
     }
-    let mut windows = false;
-    root.for_each_sdfg(&mut |sdfg| {
-        for_each_connector(sdfg, &mut |_, _, passing| windows |= matches!(passing, Passing::Window | Passing::Resized));
-    });
-    let preview = evidence.version.as_deref().is_some_and(|version| version.starts_with("2.0.0a"));
-    if windows {
+    if first_connector(root, &[Passing::Window, Passing::Resized]).is_some() {
         Some(Dialect::V1)
-    } else if evidence.dollar_symbols && !preview {
+    } else if evidence.dollar_symbols && !evidence.is_preview() {
         Some(Dialect::V2)
     } else {
         stated

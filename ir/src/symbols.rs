@@ -9,8 +9,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Binding, Block, BlockKind, Branch, Code, Dialect, Expr, Flow, Id, Library, Loop, Name, Node, NodeKind, Region,
-    Sdfg, State, Type, UnaryOp, identifiers, parse_expression,
+    Block, BlockKind, Branch, Code, Data, DataKind, Dialect, Expr, Flow, Id, Library, Loop, Name, NodeId, NodeKind,
+    Region, Sdfg, State, Statement, Tasklet, Type, UnaryOp, identifiers, parse_expression,
 };
 
 /// A set of names.
@@ -167,14 +167,14 @@ fn add_names(expr: &Expr, names: &mut Names) {
 /// Addressing a container needs its strides and offsets; allocating it needs its size too.
 fn add_layout(sdfg: &Sdfg, name: &str, names: &mut Names) {
     if let Some(data) = sdfg.find_data(name) {
-        add_data_layout(data, data.transient && data.binding == Binding::Own, names);
+        add_data_layout(data, data.is_allocated(), names);
     }
 }
 
-fn add_data_layout(data: &crate::Data, allocated: bool, names: &mut Names) {
+fn add_data_layout(data: &Data, allocated: bool, names: &mut Names) {
     let sizes = data.shape.iter().chain([&data.total_size]).filter(|_| allocated);
     data.strides.iter().chain(&data.offset).chain(sizes).for_each(|expr| add_names(expr, names));
-    if let crate::DataKind::Structure(members) = &data.kind {
+    if let DataKind::Structure(members) = &data.kind {
         members.iter().for_each(|(_, member)| add_data_layout(member, true, names));
     }
 }
@@ -184,7 +184,7 @@ fn state_symbols(sdfg: &Sdfg, state: &State, dialect: Dialect) -> Names {
     for (id, node) in state.graph.nodes() {
         match &node.kind {
             NodeKind::Access(access) => add_layout(sdfg, &access.data, &mut used),
-            NodeKind::Tasklet(_) => add_tasklet(sdfg, node, &connectors(state, id), &mut used),
+            NodeKind::Tasklet(tasklet) => add_tasklet(sdfg, tasklet, &connectors(state, id), &mut used),
             NodeKind::Map(map) => {
                 map.ranges.iter().flat_map(|range| range.parts()).for_each(|expr| add_names(expr, &mut used));
                 local.extend(map.params.iter().chain(connectors(state, id)).cloned());
@@ -207,14 +207,13 @@ fn state_symbols(sdfg: &Sdfg, state: &State, dialect: Dialect) -> Names {
     used
 }
 
-fn connectors(state: &State, node: crate::NodeId) -> Vec<&Name> {
+fn connectors(state: &State, node: NodeId) -> Vec<&Name> {
     let inputs = state.graph.incoming(node).into_iter().filter_map(|edge| edge.weight.dst_connector.as_ref());
     inputs.chain(state.graph.outgoing(node).into_iter().filter_map(|edge| edge.weight.src_connector.as_ref())).collect()
 }
 
 /// Only declared symbols count: any other name in code is a local, a function, or something of the user's C++.
-fn add_tasklet(sdfg: &Sdfg, node: &Node, connectors: &[&Name], used: &mut Names) {
-    let NodeKind::Tasklet(tasklet) = &node.kind else { return };
+fn add_tasklet(sdfg: &Sdfg, tasklet: &Tasklet, connectors: &[&Name], used: &mut Names) {
     let mut add = |word: &str| {
         if let Some((name, _)) = sdfg.symbols.get_key_value(word)
             && !connectors.contains(&name)
@@ -228,7 +227,7 @@ fn add_tasklet(sdfg: &Sdfg, node: &Node, connectors: &[&Name], used: &mut Names)
         Code::Python(statements) => {
             let mut locals: FxHashSet<&Name> = FxHashSet::default();
             for statement in statements.iter() {
-                if !matches!(statement, crate::Statement::Assign { .. }) {
+                if !matches!(statement, Statement::Assign { .. }) {
                     statement.for_each_assigned(&mut |name| _ = locals.insert(name));
                 }
                 statement.for_each_expression(&mut |expr| {

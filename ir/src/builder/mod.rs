@@ -247,22 +247,15 @@ fn number_regions(region: &mut Region, next: &mut u32) {
     region.id = *next;
     *next += 1;
     for (_, block) in region.graph.nodes_mut() {
-        match &mut block.kind {
-            BlockKind::State(state) => {
-                for (_, node) in state.graph.nodes_mut() {
-                    if let NodeKind::Nested(nested) = &mut node.kind {
-                        number_regions(&mut nested.sdfg.body, next);
-                    }
+        if let BlockKind::State(state) = &mut block.kind {
+            for (_, node) in state.graph.nodes_mut() {
+                if let NodeKind::Nested(nested) = &mut node.kind {
+                    number_regions(&mut nested.sdfg.body, next);
                 }
             }
-            BlockKind::Region(inner) => number_regions(inner, next),
-            BlockKind::Loop(repeat) => number_regions(&mut repeat.body, next),
-            BlockKind::Conditional(branches) => {
-                *next += 1;
-                branches.iter_mut().for_each(|branch| number_regions(&mut branch.body, next));
-            }
-            _ => {}
         }
+        *next += u32::from(matches!(block.kind, BlockKind::Conditional(_)));
+        block.regions_mut().into_iter().for_each(|inner| number_regions(inner, next));
     }
 }
 

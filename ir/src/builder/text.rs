@@ -1,6 +1,6 @@
 //! Parses shapes, memlets and ranges.
 
-use crate::{BinaryOp, Data, Expr, Memlet, Name, Poly, Range, Result, Sdfg, Subset, parse_expression, refuse};
+use crate::{BinaryOp, Expr, Memlet, Name, Poly, Range, Result, Sdfg, Subset, parse_expression, refuse};
 
 pub(super) fn identifier(name: &str) -> Result<()> {
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
@@ -58,22 +58,15 @@ pub(super) fn named_ranges(text: &str) -> Result<Vec<(Name, Range)>> {
     split(text, ',').into_iter().map(named).collect()
 }
 
-pub(super) fn container<'g>(sdfg: &'g Sdfg, name: &str) -> Result<&'g Data> {
-    match sdfg.find_data(name) {
-        Some(data) => Ok(data),
-        None => refuse!("there is no container `{name}`"; help: "add it to the graph, or correct the name"),
-    }
-}
-
 /// `A[i, 0:N]`, or `A` for all of it.
 pub(super) fn memlet(text: &str, sdfg: &Sdfg) -> Result<Memlet> {
     let Some((name, rest)) = text.split_once('[') else {
-        return Ok(Memlet::new(text.trim(), Some(container(sdfg, text.trim())?.whole())));
+        return Ok(Memlet::new(text.trim(), Some(sdfg.require_data(text.trim())?.whole())));
     };
     let Some(indices) = rest.trim_end().strip_suffix(']') else {
         refuse!("`{text}` is not a memlet"; help: "write `NAME` or `NAME[INDEX, START:STOP]`");
     };
-    let whole = container(sdfg, name.trim())?.whole();
+    let whole = sdfg.require_data(name.trim())?.whole();
     let ranges = split(indices, ',').into_iter().enumerate().map(|(axis, part)| range(part, whole.get(axis)));
     Ok(Memlet::new(name.trim(), Some(Subset(ranges.collect::<Result<_>>()?))))
 }

@@ -73,7 +73,7 @@ impl Wiring<'_> {
 
     fn scope(&mut self, ends: Option<(NodeId, NodeId)>, scope: ScopeBuilder) -> Result<()> {
         for name in scope.locals.iter().chain(&scope.zeroed) {
-            if !text::container(&self.graph.sdfg, name)?.transient {
+            if !self.graph.sdfg.require_data(name)?.transient {
                 refuse!("`{name}` is an argument, so it cannot be local or start as zeros"; help: "use a transient");
             }
         }
@@ -228,8 +228,7 @@ impl Wiring<'_> {
         let outer = &self.graph.sdfg;
         for (memlet, port) in ports {
             let Some(connector) = &port.connector else { refuse!("a connector has no name") };
-            let data =
-                Data { transient: false, binding: Binding::Own, ..text::container(outer, &memlet.data)?.clone() };
+            let data = Data { transient: false, binding: Binding::Own, ..outer.require_data(&memlet.data)?.clone() };
             inner.sdfg.data.entry(connector.clone()).or_insert(Data { lifetime: Lifetime::Scope, ..data });
         }
         let NodeKind::Nested(nested) = &mut node.kind else { refuse!("the node is no longer a nested graph") };
@@ -322,7 +321,7 @@ impl Wiring<'_> {
                 continue;
             }
             let step = &mut self.levels[depth].current;
-            step.opaque |= text::container(&self.graph.sdfg, &data)?.binding == Binding::Reference;
+            step.opaque |= self.graph.sdfg.require_data(&data)?.binding == Binding::Reference;
             if written { &mut step.writes } else { &mut step.reads }.push(root_name(&data).into());
             return Ok(());
         }

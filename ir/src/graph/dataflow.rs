@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::data::spelled;
-use super::{Digraph, Layout, Link, Meta, NodeId, Sdfg, Subset};
+use super::spelled::spelled;
+use super::{Digraph, Layout, Link, Meta, NodeId, Range, Sdfg, Subset};
 use crate::{Expr, Lambda, Name, Statement, Type};
 
 /// An acyclic dataflow graph that runs as one step of the control flow.
@@ -83,7 +83,7 @@ pub struct Tasklet {
     /// Names in the code that are not the symbols that they look like.
     pub ignored_symbols: Vec<Name>,
     /// In a kernel, only the threads, warps and blocks with these numbers run it.
-    pub location: Vec<(GpuUnit, super::Range)>,
+    pub location: Vec<(GpuUnit, Range)>,
 }
 
 /// What a tasklet's `location` can select.
@@ -92,6 +92,17 @@ pub enum GpuUnit {
     Thread,
     Warp,
     Block,
+}
+
+impl GpuUnit {
+    /// Its key in DaCe's `location`.
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            GpuUnit::Thread => "gpu_thread",
+            GpuUnit::Warp => "gpu_warp",
+            GpuUnit::Block => "gpu_block",
+        }
+    }
 }
 
 spelled!(

@@ -1,9 +1,9 @@
-//! Facts derived from the shape of a state: scopes, execution order, and where each memlet's path ends.
+//! Facts derived from the shape of a state: scopes, execution order, and which edges continue each other.
 
 use rustc_hash::FxHashMap;
 
-use super::{EdgeId, Flow, Id, Memlet, NodeId, NodeKind, State, Subset, root_name};
-use crate::{Diagnostic, Name, Result, refuse};
+use super::{EdgeId, End, Flow, Id, NodeId, NodeKind, State};
+use crate::{Diagnostic, Result, refuse};
 
 /// Side tables for one state, keyed by node and edge.
 #[derive(Clone, Debug, Default)]
@@ -15,19 +15,12 @@ pub struct Layout {
     top: Vec<NodeId>,
     /// For an entry node, its exit and its children in execution order, without that exit.
     inside: FxHashMap<NodeId, (Option<NodeId>, Vec<NodeId>)>,
-    /// Two slots an edge: the edges that continue it outwards, through an entry and through an exit.
-    outer: Vec<Option<EdgeId>>,
+    /// For each edge, those that continue it outwards: through an entry, and through an exit.
+    outer: Vec<[Option<EdgeId>; 2]>,
     /// Whether an edge is continued on the inner side.
     continued: Vec<bool>,
     /// Whether an edge without a memlet leads to each node.
     waits: Vec<bool>,
-}
-
-/// One end of a memlet's path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Source,
-    Destination,
 }
 
 impl Layout {
@@ -74,30 +67,31 @@ impl Layout {
         Ok(())
     }
 
+    /// Joins the edges at `IN_x` and `OUT_x` of each entry and exit.
     fn link_paths(&mut self, state: &State) {
-        let passes = |node: NodeId| state.graph[node].is_entry() || matches!(state.graph[node].kind, NodeKind::Exit(_));
-        let mut outer_edges = FxHashMap::default();
+        let is_entry = |node: NodeId| state.graph[node].is_entry();
+        let is_exit = |node: NodeId| matches!(state.graph[node].kind, NodeKind::Exit(_));
+        let mut outside = FxHashMap::default();
         for edge in state.graph.edges() {
-            if let Some(port) = port(&edge.weight.dst_connector, "IN_").filter(|_| state.graph[edge.dst].is_entry()) {
-                outer_edges.entry((edge.dst, port)).or_insert(edge.id);
-            }
-            if let (Some(port), NodeKind::Exit(_)) =
-                (port(&edge.weight.src_connector, "OUT_"), &state.graph[edge.src].kind)
-            {
-                outer_edges.entry((edge.src, port)).or_insert(edge.id);
+            let into_entry = head_port(edge).filter(|(node, _)| is_entry(*node));
+            let out_of_exit = tail_port(edge).filter(|(node, _)| is_exit(*node));
+            for port in into_entry.into_iter().chain(out_of_exit) {
+                outside.entry(port).or_insert(edge.id);
             }
         }
         self.continued = vec![false; state.graph.edges().len()];
         for edge in state.graph.edges() {
-            let read = port(&edge.weight.src_connector, "OUT_").filter(|_| state.graph[edge.src].is_entry());
-            let written = port(&edge.weight.dst_connector, "IN_")
-                .filter(|_| passes(edge.dst) && !state.graph[edge.dst].is_entry());
-            let keys = read.map(|port| (edge.src, port)).into_iter().chain(written.map(|port| (edge.dst, port)));
-            let outer = keys.filter_map(|key| outer_edges.get(&key).copied()).collect::<Vec<_>>();
-            outer.iter().for_each(|outer| self.continued[outer.index()] = true);
-            self.outer.push(outer.first().copied());
-            self.outer.push(outer.last().copied());
+            let out_of_entry = tail_port(edge).filter(|(node, _)| is_entry(*node));
+            let into_exit = head_port(edge).filter(|(node, _)| is_exit(*node));
+            let outer = [out_of_entry, into_exit].map(|port| outside.get(&port?).copied());
+            outer.iter().flatten().for_each(|outer| self.continued[outer.index()] = true);
+            self.outer.push(outer);
         }
+    }
+
+    /// The edge that continues `edge` outside its scope, towards `end`.
+    pub(super) fn continuation(&self, edge: EdgeId, end: End) -> Option<EdgeId> {
+        self.outer[edge.index()][usize::from(end == End::Destination)]
     }
 
     /// The entry node of the innermost scope around `node`.
@@ -131,8 +125,14 @@ impl Layout {
     }
 }
 
-fn port<'g>(connector: &'g Option<Name>, prefix: &str) -> Option<&'g str> {
-    connector.as_ref()?.strip_prefix(prefix)
+/// The node that an edge ends at, and the `x` of its connector `IN_x`.
+fn head_port(edge: Flow<'_>) -> Option<(NodeId, &str)> {
+    Some((edge.dst, edge.weight.dst_connector.as_ref()?.strip_prefix("IN_")?))
+}
+
+/// The node that an edge starts at, and the `x` of its connector `OUT_x`.
+fn tail_port(edge: Flow<'_>) -> Option<(NodeId, &str)> {
+    Some((edge.src, edge.weight.src_connector.as_ref()?.strip_prefix("OUT_")?))
 }
 
 /// Depth first from the sources in file order, which is also the order that DaCe picks.
@@ -154,78 +154,5 @@ fn execution_order(state: &State) -> Result<Vec<NodeId>> {
             .help("repeat work with a loop region, not with an edge back")
             .within(state.graph[node].describe())),
         None => Ok(order),
-    }
-}
-
-impl State {
-    /// The next edge of the memlet's path towards `end`, through an entry (source) or an exit (destination).
-    pub fn step<'g>(&'g self, edge: Flow<'g>, end: End) -> Option<Flow<'g>> {
-        let next = self.graph.edge(self.layout.outer[2 * edge.id.index() + usize::from(end == End::Destination)]?);
-        match end {
-            End::Source => (next.dst == edge.src).then_some(next),
-            End::Destination => (next.src == edge.dst).then_some(next),
-        }
-    }
-
-    /// The edges from `edge` outwards to one end of its path.
-    pub fn path<'g>(&'g self, edge: Flow<'g>, end: End) -> impl Iterator<Item = Flow<'g>> {
-        std::iter::successors(Some(edge), move |edge| self.step(*edge, end))
-    }
-
-    /// The node and connector at one end of the path of an innermost edge.
-    pub fn endpoint<'g>(&'g self, edge: Flow<'g>, end: End) -> (NodeId, Option<&'g Name>) {
-        let last = self.path(edge, end).last().unwrap_or(edge);
-        match end {
-            End::Source => (last.src, last.weight.src_connector.as_ref()),
-            End::Destination => (last.dst, last.weight.dst_connector.as_ref()),
-        }
-    }
-
-    /// The data name and the subset that an innermost memlet gives for one end. No subset means all of it.
-    pub fn side<'g>(&'g self, edge: Flow<'g>, end: End) -> Option<(&'g Name, Option<&'g Subset>)> {
-        let memlet: &Memlet = edge.weight.memlet.as_ref()?;
-        let access = |end| self.graph[self.endpoint(edge, end).0].as_access().map(|access| &access.data);
-        let named = |end| access(end).is_some_and(|data| *data == memlet.data || data == root_name(&memlet.data));
-        let data_end = match (named(End::Source), named(End::Destination)) {
-            (true, true) if memlet.data_is_source == Some(false) => End::Destination,
-            (true, _) => End::Source,
-            (false, true) => End::Destination,
-            (false, false) if access(End::Source).is_none() && access(End::Destination).is_none() => end,
-            (false, false) => return access(end).map(|_| (&memlet.data, memlet.subset.as_ref())),
-        };
-        if end == data_end {
-            Some((&memlet.data, memlet.subset.as_ref()))
-        } else {
-            Some((access(end)?, memlet.other_subset.as_ref()))
-        }
-    }
-
-    /// The edge that binds the access node of a view, and the end at which the viewed container lies.
-    pub fn view_edge(&self, view: NodeId) -> Option<(Flow<'_>, End)> {
-        let incoming = self.graph.incoming(view).into_iter().map(|edge| (edge, End::Source));
-        let outgoing = self.graph.outgoing(view).into_iter().map(|edge| (edge, End::Destination));
-        let edges: Vec<_> = incoming.chain(outgoing).filter(|(edge, _)| edge.memlet.is_some()).collect();
-        let inputs = edges.iter().filter(|(_, end)| *end == End::Source).count();
-        let own_name = &self.graph[view].as_access()?.data;
-        let score = |(edge, end): &(Flow<'_>, End)| {
-            let (own, far) = match end {
-                End::Source => (&edge.dst_connector, &edge.src_connector),
-                End::Destination => (&edge.src_connector, &edge.dst_connector),
-            };
-            let leads_to_data = self.graph[self.endpoint(*edge, *end).0].as_access().is_some();
-            let alone = if *end == End::Source { inputs == 1 } else { edges.len() - inputs == 1 };
-            let names_other = edge.memlet.as_ref().is_some_and(|memlet| memlet.data != *own_name);
-            let named = own.as_deref() == Some("views");
-            (leads_to_data && (named || (alone && far.as_deref() != Some("views")))).then_some((
-                named,
-                names_other,
-                *end == End::Source,
-            ))
-        };
-        edges
-            .iter()
-            .filter_map(|edge| Some((score(edge)?, *edge)))
-            .max_by_key(|(score, _)| *score)
-            .map(|(_, edge)| edge)
     }
 }

@@ -12,7 +12,8 @@ use outline::Value;
 
 use crate::{Result, refuse};
 
-const META: &str = "_meta_flowprobe";
+/// The attribute for the marks that DaCe's own field cannot hold.
+pub(crate) const META: &str = "_meta_flowprobe";
 
 /// One step from an element to one directly inside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

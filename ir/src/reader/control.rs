@@ -73,8 +73,7 @@ impl Reader<'_> {
     }
 
     fn branch(&mut self, json: &Json) -> Result<Branch> {
-        let Json::List(items) = json else { return Err(malformed("branches", "a list of pairs")) };
-        let [condition, region] = &**items else { return Err(malformed("branches", "a list of pairs")) };
+        let [condition, region] = json.as_pair().ok_or_else(|| malformed("branches", "a list of pairs"))?;
         let meta = self.meta(region);
         let body = if region.get("type").as_str() == Some("LoopRegion") {
             let mut graph = Digraph::default();

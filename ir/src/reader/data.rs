@@ -23,12 +23,8 @@ fn dimensions<'j, 't>(json: &'j Json<'t>, key: &str) -> Result<&'j [Json<'t>]> {
 
 /// A `[name, value]` pair.
 fn pair<'j, 't>(json: &'j Json<'t>) -> Result<(Name, &'j Json<'t>)> {
-    match json {
-        Json::List(items) if items.len() == 2 => {
-            Ok((items[0].as_str().ok_or_else(|| malformed("name", "a string"))?.into(), &items[1]))
-        }
-        _ => Err(malformed("members", "a list of pairs")),
-    }
+    let [name, value] = json.as_pair().ok_or_else(|| malformed("members", "a list of pairs"))?;
+    Ok((name.as_str().ok_or_else(|| malformed("name", "a string"))?.into(), value))
 }
 
 impl Reader<'_> {
@@ -124,18 +120,7 @@ impl Reader<'_> {
                 refuse!("containers of kind `{class}` are not supported"; help: "use an array, a scalar or a structure")
             }
         };
-        let shape = self.symbolic_list(dimensions(attributes, "shape")?)?;
-        let mut data = Data::array(dtype, if shape.is_empty() { vec![Expr::Int(1)] } else { shape });
-        for (key, list) in [("strides", &mut data.strides), ("offset", &mut data.offset)] {
-            if let given @ [_, ..] = attributes.list(key)? {
-                *list = self.symbolic_list(given)?;
-            }
-        }
-        for (key, size) in [("total_size", &mut data.total_size), ("start_offset", &mut data.start_offset)] {
-            if let Some(given) = attributes.get(key).optional(|given| self.symbolic(given))? {
-                *size = given;
-            }
-        }
+        let data = self.laid_out(dtype, attributes)?;
         Ok(Data {
             kind,
             binding,
@@ -149,6 +134,23 @@ impl Reader<'_> {
         })
     }
 
+    /// An array of `dtype` with the given shape. It is dense and row-major unless `attributes` say otherwise.
+    fn laid_out(&mut self, dtype: Type, attributes: &Json) -> Result<Data> {
+        let shape = self.symbolic_list(dimensions(attributes, "shape")?)?;
+        let mut data = Data::array(dtype, if shape.is_empty() { vec![Expr::Int(1)] } else { shape });
+        for (key, list) in [("strides", &mut data.strides), ("offset", &mut data.offset)] {
+            if let given @ [_, ..] = attributes.list(key)? {
+                *list = self.symbolic_list(given)?;
+            }
+        }
+        for (key, size) in [("total_size", &mut data.total_size), ("start_offset", &mut data.start_offset)] {
+            if let Some(given) = attributes.get(key).optional(|given| self.symbolic(given))? {
+                *size = given;
+            }
+        }
+        Ok(data)
+    }
+
     fn members(&mut self, attributes: &Json) -> Result<Arc<[(Name, Data)]>> {
         let member = |json| {
             let (name, json) = pair(json)?;
@@ -160,8 +162,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn constant(&mut self, json: &Json) -> Result<Constant> {
-        let Json::List(items) = json else { return Err(malformed("constants_prop", "a pair")) };
-        let [description, value] = &**items else { return Err(malformed("constants_prop", "a pair")) };
+        let [description, value] = json.as_pair().ok_or_else(|| malformed("constants_prop", "a pair"))?;
         let mut data = self.data(description)?;
         let mut values = Vec::new();
         literals(value, &mut values)?;

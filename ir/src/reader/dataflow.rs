@@ -3,8 +3,8 @@
 use super::json::{Json, malformed};
 use super::{Reader, code_text, dangling, ends, mark, numbered};
 use crate::{
-    Access, Code, Consume, Digraph, Edge, Expr, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind, Result,
-    Schedule, State, Support, Tasklet, Type, Within, refuse,
+    Access, BinaryOp, Code, Consume, Digraph, Edge, Expr, GpuUnit, Library, Map, Memlet, Name, Nested, Node, NodeId,
+    NodeKind, Range, Result, Schedule, State, Support, Tasklet, Type, Within, refuse,
 };
 
 fn names(attributes: &Json, key: &str) -> Result<Vec<Name>> {
@@ -104,12 +104,10 @@ impl Reader<'_> {
     }
 
     /// Each entry is a number, or a slice in Python's notation.
-    fn location(&mut self, json: &Json) -> Result<Vec<(crate::GpuUnit, crate::Range)>> {
-        use crate::{BinaryOp, GpuUnit, Range};
+    fn location(&mut self, json: &Json) -> Result<Vec<(GpuUnit, Range)>> {
         let mut location = Vec::new();
-        for (key, unit) in [("gpu_thread", GpuUnit::Thread), ("gpu_warp", GpuUnit::Warp), ("gpu_block", GpuUnit::Block)]
-        {
-            let parts = match json.get(key) {
+        for unit in [GpuUnit::Thread, GpuUnit::Warp, GpuUnit::Block] {
+            let parts = match json.get(unit.key()) {
                 Json::Text(text) => text.split(':').map(|part| self.expression(part.trim())).collect::<Result<_>>()?,
                 other => Vec::from_iter(other.optional(|number| self.symbolic(number))?),
             };
@@ -119,7 +117,7 @@ impl Reader<'_> {
                 [only] => (unit, Range::index(only.clone())),
                 [start, stop] => (unit, Range::new(start.clone(), last(stop), Expr::Int(1))),
                 [start, stop, step] => (unit, Range::new(start.clone(), last(stop), step.clone())),
-                _ => return Err(super::json::malformed(key, "a number or a slice")),
+                _ => return Err(malformed(unit.key(), "a number or a slice")),
             });
         }
         Ok(location)

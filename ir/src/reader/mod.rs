@@ -4,15 +4,17 @@ mod control;
 mod data;
 mod dataflow;
 mod json;
+mod scan;
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-pub use json::MAX_JSON_DEPTH;
 use json::{Json, malformed};
 use rustc_hash::FxHashMap;
+pub use scan::MAX_JSON_DEPTH;
 
 use crate::dialect::{self, Evidence};
+use crate::patch::META;
 use crate::{
     Code, Diagnostic, Expr, Lambda, Meta, Name, Result, Sdfg, SourcePosition, Statement, Support, Within,
     parse_expression, parse_lambda, parse_statements, refuse,
@@ -83,10 +85,10 @@ fn not_json(error: &serde_json::Error) -> Diagnostic {
 
 impl Reader<'_> {
     fn file(&mut self, text: &str) -> Result<Sdfg> {
-        match Json::parse(text) {
+        match scan::parse(text) {
             Ok(root) => self.root(&root),
-            Err(error) => match json::with_quoted_specials(text) {
-                Some(text) => self.root(&Json::parse(&text).map_err(|error| not_json(&error))?),
+            Err(error) => match scan::with_quoted_specials(text) {
+                Some(text) => self.root(&scan::parse(&text).map_err(|error| not_json(&error))?),
                 None => Err(not_json(&error)),
             },
         }
@@ -150,7 +152,7 @@ impl Reader<'_> {
     fn meta(&self, json: &Json) -> Meta {
         let attributes = json.get("attributes");
         let label = [attributes.get("label"), json.get("label")].iter().find_map(|label| label.as_str());
-        let own = attributes.get("_meta_flowprobe").list("providers").unwrap_or_default();
+        let own = attributes.get(META).list("providers").unwrap_or_default();
         let mut marks: Vec<Name> = Vec::new();
         for mark in std::iter::once(attributes.get("instrument")).chain(own).filter_map(mark) {
             if !marks.contains(&mark) {

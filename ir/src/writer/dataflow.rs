@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::data::dtype;
 use super::{DACE_MARKS, Object, Writer, code, cpp, python};
+use crate::patch::META;
 use crate::{
     BinaryOp, Consume, Expr, Flow, GpuUnit, Id, Layout, Library, Map, Memlet, Name, Nested, Node, NodeId, NodeKind,
     Range, Schedule, State, Tasklet, Type,
@@ -35,17 +36,12 @@ fn scope_dict(state: &State, layout: &Layout) -> Object {
 
 /// The threads, warps or blocks that run a tasklet, as a slice in Python's notation.
 fn location((unit, range): &(GpuUnit, Range)) -> (&'static str, Value) {
-    let key = match unit {
-        GpuUnit::Thread => "gpu_thread",
-        GpuUnit::Warp => "gpu_warp",
-        GpuUnit::Block => "gpu_block",
-    };
     let stop = match &range.end {
         Expr::Binary(BinaryOp::Sub, operands) if operands[1] == Expr::Int(1) => operands[0].clone(),
         end => Expr::binary(BinaryOp::Add, end.clone(), Expr::Int(1)),
     };
     let start = &range.start;
-    (key, if *start == range.end { start.to_string() } else { format!("{start}:{stop}:{}", range.step) }.into())
+    (unit.key(), if *start == range.end { start.to_string() } else { format!("{start}:{stop}:{}", range.step) }.into())
 }
 
 fn tasklet(attributes: Object, tasklet: &Tasklet) -> Object {
@@ -64,7 +60,7 @@ fn tasklet(attributes: Object, tasklet: &Tasklet) -> Object {
 /// The node's own properties, with those that the graph's types also hold taken from there.
 fn library(attributes: Object, node: &Node, library: &Library) -> Object {
     let mut properties = library.properties.clone();
-    properties.retain(|key, _| !["instrument", "_meta_flowprobe", "debuginfo", "schedule"].contains(&key.as_str()));
+    properties.retain(|key, _| !["instrument", META, "debuginfo", "schedule"].contains(&key.as_str()));
     properties.extend(attributes.0);
     Object(properties).with("name", node.meta.label.as_str()).with_some("schedule", schedule(&library.schedule))
 }

@@ -6,7 +6,8 @@ mod dataflow;
 
 use serde_json::{Map, Value, json};
 
-use crate::dialect::{self, Passing};
+use crate::dialect;
+use crate::patch::META;
 use crate::{Code, Dialect, Meta, Sdfg, Statement, Support};
 
 /// The values that DaCe takes in the `instrument` field of a graph, a state, a scope or a code node.
@@ -31,7 +32,8 @@ const DACE_MARKS: &[&str] = &["Timer", "PAPI_Counters", "LIKWID_CPU", "LIKWID_GP
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn write(sdfg: &Sdfg) -> String {
-    let dialect = sdfg.dialect.or_else(|| (!is_ambiguous(sdfg)).then_some(Dialect::V2));
+    // No version is stated where that would settle what the graph's origin left open.
+    let dialect = sdfg.dialect.or_else(|| dialect::first_ambiguity(sdfg).is_none().then_some(Dialect::V2));
     let mut root = Writer { sdfg, dialect: dialect.unwrap_or(Dialect::V2) }.sdfg();
     match dialect {
         Some(Dialect::V1) => root["dace_version"] = "1.0.2".into(),
@@ -39,15 +41,6 @@ pub fn write(sdfg: &Sdfg) -> String {
         None => {}
     }
     format!("{root:#}\n")
-}
-
-/// Whether stating a version would settle what the graph's origin left open.
-fn is_ambiguous(root: &Sdfg) -> bool {
-    let mut found = false;
-    root.for_each_sdfg(&mut |sdfg| {
-        dialect::for_each_connector(sdfg, &mut |_, _, passing| found |= passing == Passing::Ambiguous);
-    });
-    found
 }
 
 /// Writes the parts of one graph.
@@ -88,7 +81,7 @@ impl Object {
         let marks: Vec<&str> = meta.marks.iter().map(|mark| mark.as_str()).collect();
         let (field, rest) = marks.split_at(usize::from(marks.first().is_some_and(|mark| dace_marks.contains(mark))));
         self.with_some("instrument", field.first().copied())
-            .with_some("_meta_flowprobe", (!rest.is_empty()).then(|| json!({ "providers": rest })))
+            .with_some(META, (!rest.is_empty()).then(|| json!({ "providers": rest })))
     }
 
     fn with_source(self, meta: &Meta) -> Object {

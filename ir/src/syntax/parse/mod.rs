@@ -1,0 +1,60 @@
+//! Python text to our syntax. This is the only module that knows the parser library.
+
+mod expression;
+mod limits;
+mod spelling;
+mod statement;
+
+use expression::expression;
+use limits::check_size;
+pub use limits::{MAX_CODE_BYTES, MAX_EXPRESSION_DEPTH};
+use ruff_python_ast as py;
+use spelling::without_dace_spellings;
+use statement::suite;
+
+use crate::{Diagnostic, Expr, Lambda, Name, Result, Statement, refuse};
+
+/// Parses a size, an index, a condition or an assigned value, in the spelling of any DaCe version.
+pub fn parse_expression(text: &str) -> Result<Expr> {
+    let text = text.trim();
+    if let Ok(value) = text.parse::<i64>() {
+        return Ok(value.into());
+    }
+    match parse_python(&without_dace_spellings(text), text)? {
+        py::Expr::Lambda(_) => refuse!("`{}` is a function, but a value is needed", excerpt(text)),
+        parsed => expression(&parsed, 0),
+    }
+}
+
+/// Parses a write-conflict resolution such as `lambda old, new: old + new`.
+pub fn parse_lambda(text: &str) -> Result<Lambda> {
+    if let py::Expr::Lambda(lambda) = parse_python(text.trim(), text)?
+        && let Some([old, new]) = lambda.parameters.as_ref().map(|parameters| parameters.args.as_slice())
+    {
+        let parameters = [old, new].map(|each| Name::new(each.parameter.name.as_str()));
+        return Ok(Lambda { parameters, body: expression(&lambda.body, 0)? });
+    }
+    refuse!("`{}` is not a lambda of two parameters", excerpt(text); help: "write `lambda old, new: ...`")
+}
+
+/// Parses the code of a Python tasklet or a loop header.
+pub fn parse_statements(text: &str) -> Result<Vec<Statement>> {
+    check_size(text)?;
+    let module = ruff_python_parser::parse_module(text.trim()).map_err(|error| syntax_error(text, &error))?;
+    suite(&module.syntax().body, 0)
+}
+
+fn parse_python(text: &str, original: &str) -> Result<py::Expr> {
+    check_size(text)?;
+    let parsed = ruff_python_parser::parse_expression(text).map_err(|error| syntax_error(original, &error))?;
+    Ok(*parsed.into_syntax().body)
+}
+
+fn excerpt(text: &str) -> String {
+    let start: String = text.chars().take(60).flat_map(char::escape_debug).collect();
+    if text.chars().nth(60).is_some() { format!("{start}...") } else { start }
+}
+
+fn syntax_error(text: &str, error: &ruff_python_parser::ParseError) -> Diagnostic {
+    Diagnostic::new(format!("`{}` is not valid Python: {}", excerpt(text), error.error))
+}
