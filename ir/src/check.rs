@@ -17,16 +17,35 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// The graph. It can no longer be changed, since that would outdate its side tables.
     pub fn sdfg(&self) -> &Sdfg {
         &self.sdfg
     }
 
+    /// The convention by which its nested graphs get their arrays: [`Dialect::V2`] where it makes no difference.
     pub fn dialect(&self) -> Dialect {
         self.dialect
     }
 }
 
 /// Validates a graph, and reports all the independent problems. `dialect` overrides what the reader detected.
+///
+/// # Errors
+///
+/// The dataflow has a cycle or ill-formed scopes, a name or a rank does not fit its container, a storage or schedule is
+/// not supported, or the dialect matters and is not known.
+///
+/// ```
+/// use flowprobe_ir::{Data, Sdfg, Storage, Type, check};
+///
+/// let mut sdfg = Sdfg::default();
+/// sdfg.data.insert("x".into(), Data::scalar(Type::Int32));
+/// assert!(check(sdfg.clone(), None).is_ok());
+///
+/// sdfg.data["x"].storage = Storage::named("FPGA_Local");
+/// let problems = check(sdfg, None).unwrap_err().0;
+/// assert_eq!(problems[0].problem, "the storage `FPGA_Local` is not supported");
+/// ```
 pub fn check(mut sdfg: Sdfg, dialect: Option<Dialect>) -> Result<Checked, Diagnostics> {
     let mut problems = Problems::default();
     problems.within(sdfg.describe(), |problems| lay_out(&mut sdfg.body, 0, problems));

@@ -3,6 +3,13 @@
 use std::fmt;
 
 /// One problem, where it is, and what to do about it.
+///
+/// ```
+/// use flowprobe_ir::Diagnostic;
+///
+/// let problem = Diagnostic::new("it has no exit").help("add one").within("map").within("state");
+/// assert_eq!(problem.to_string(), "it has no exit\n  at: state > map\n  help: add one");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     /// What is wrong, as a clause in lower case.
@@ -50,6 +57,13 @@ impl fmt::Display for Diagnostic {
 impl std::error::Error for Diagnostic {}
 
 /// Names the element in which a failed step took place.
+///
+/// ```
+/// use flowprobe_ir::{Within, parse_expression};
+///
+/// let size = parse_expression("N +").within(|| "container \"x\"".into());
+/// assert_eq!(size.unwrap_err().at, ["container \"x\""]);
+/// ```
 pub trait Within {
     /// `element` is only called on failure.
     #[must_use]
@@ -82,6 +96,16 @@ impl fmt::Display for Diagnostics {
 impl std::error::Error for Diagnostics {}
 
 /// Returns a formatted [`Diagnostic`], optionally followed by `; help: "..."`.
+///
+/// ```
+/// fn half(size: u32) -> flowprobe_ir::Result<u32> {
+///     if size % 2 == 1 {
+///         flowprobe_ir::refuse!("the size {size} is odd"; help: "pad it to {}", size + 1);
+///     }
+///     Ok(size / 2)
+/// }
+/// assert_eq!(half(3).unwrap_err().to_string(), "the size 3 is odd\n  help: pad it to 4");
+/// ```
 #[macro_export]
 macro_rules! refuse {
     ($problem:literal $(, $argument:expr)* ; help: $($help:tt)+) => {

@@ -47,6 +47,17 @@ pub enum Passing {
 }
 
 /// Classifies the connector that passes `subset` of `outer` as `inner`.
+///
+/// ```
+/// use flowprobe_ir::{Data, Expr, Nested, Passing, Range, Sdfg, Subset, Type, passing};
+///
+/// let outer = Data::array(Type::Float64, vec![Expr::name("N")]);
+/// let nested = Nested { sdfg: Sdfg::default(), symbols: Default::default() };
+/// let element = Subset([Range::index(Expr::name("i"))].into());
+/// assert_eq!(passing(&outer, None, &outer, &nested), Passing::Either);
+/// assert_eq!(passing(&outer, Some(&element), &Data::scalar(Type::Float64), &nested), Passing::Window);
+/// assert_eq!(passing(&outer, Some(&element), &outer, &nested), Passing::Ambiguous);
+/// ```
 pub fn passing(outer: &Data, subset: Option<&Subset>, inner: &Data, nested: &Nested) -> Passing {
     let at_origin = |subset: &Subset| {
         let first = |(range, offset): (&crate::Range, &Expr)| Poly::of(&range.start).plus(&Poly::of(offset));

@@ -2,6 +2,14 @@
 //!
 //! The content decides, never the file's name. This module also recognises the things that people pass in
 //! place of a graph, so that the message names the cause and not a JSON syntax error.
+//!
+//! ```
+//! use flowprobe_ir::source::{SourceError, decode};
+//!
+//! let utf16 = b"{\0}\0";
+//! assert_eq!(decode(utf16.to_vec()).as_deref(), Ok("{}"));
+//! assert_eq!(decode(b"version https://git-lfs.github.com/spec/v1".to_vec()), Err(SourceError::LfsPointer));
+//! ```
 
 use std::io::{self, Read};
 
@@ -67,6 +75,11 @@ pub enum SourceError {
 /// let text = flowprobe_ir::source::decode(b"\xef\xbb\xbf{}".to_vec()).unwrap();
 /// assert_eq!(text, "{}");
 /// ```
+///
+/// # Errors
+///
+/// The bytes are empty, too many, cut, damaged or of another known format. Whether the text is JSON is left to
+/// [`read`](crate::read).
 pub fn decode(bytes: Vec<u8>) -> Result<String, SourceError> {
     decode_within(bytes, MAX_BYTES)
 }

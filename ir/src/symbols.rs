@@ -17,6 +17,23 @@ use crate::{
 pub type Names = FxHashSet<Name>;
 
 /// The symbols that `sdfg` uses before it assigns them, sorted.
+///
+/// These are the symbols that a caller has to give. The size of an argument is among them only if the code needs it.
+///
+/// ```
+/// use flowprobe_ir::{Dialect, GraphBuilder, Type, assigned_symbols, free_symbols};
+///
+/// let mut graph = GraphBuilder::new("clear_column");
+/// graph.array("a", Type::Float64, "M, N");
+/// graph.for_range("rows", "i=0:ROWS", |body| {
+///     body.state("clear", |state| _ = state.tasklet("zero", "out = 0").output("out", "a[i, 0]"));
+/// });
+/// let sdfg = graph.build()?;
+/// // `N` is a stride, and nothing uses `M`.
+/// assert_eq!(free_symbols(&sdfg, Dialect::V2), ["N", "ROWS"]);
+/// assert!(assigned_symbols(&sdfg).contains("i"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn free_symbols(sdfg: &Sdfg, dialect: Dialect) -> Vec<Name> {
     let mut scan = Scan { sdfg, dialect, free: Names::default(), assigned: Vec::new(), is_assigned: Names::default() };
     for code in [&sdfg.support.init, &sdfg.support.exit, &sdfg.gpu_support.init, &sdfg.gpu_support.exit] {

@@ -6,49 +6,83 @@ use std::sync::Arc;
 use crate::Name;
 
 /// The type of one value.
+///
+/// It is DaCe's `typeclass`. Numbers have NumPy's names, which is also how they are displayed.
+///
+/// ```
+/// use flowprobe_ir::Type;
+///
+/// assert_eq!(Type::named("double"), Some(Type::Float64));
+/// assert_eq!(Type::Complex64.size(), Some(8));
+/// assert_eq!(Type::Float32.pointer().to_string(), "pointer to float32");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
+    /// C++'s `bool`, of one byte.
     Bool,
+    /// C's `int8_t`.
     Int8,
+    /// C's `int16_t`.
     Int16,
+    /// C's `int32_t`, which DaCe assumes where a file gives no type.
     Int32,
+    /// C's `int64_t`, which also stands for Python's `int`.
     Int64,
+    /// C's `uint8_t`.
     UInt8,
+    /// C's `uint16_t`.
     UInt16,
+    /// C's `uint32_t`.
     UInt32,
+    /// C's `uint64_t`.
     UInt64,
+    /// Eight bits, four of them the exponent, without infinities: `float8_e4m3fn`.
     Float8E4M3,
+    /// Eight bits, five of them the exponent: `float8_e5m2`.
     Float8E5M2,
+    /// IEEE 754 half precision.
     Float16,
+    /// The upper half of a `float`: its range, with seven bits of fraction.
     BFloat16,
+    /// C's `float`.
     Float32,
+    /// C's `double`, which also stands for Python's `float`.
     Float64,
+    /// Two `float`s, the real part first.
     Complex64,
+    /// Two `double`s, the real part first.
     Complex128,
     /// No value; what an untyped pointer points at.
     Void,
     /// A C string.
     String,
+    /// The address of a value of this type.
     Pointer(Arc<Type>),
     /// A fixed number of lanes.
     Vector(Arc<Type>, u32),
     /// A C++ type known only by its spelling. `pyobject` is a Python object's address.
     Opaque(Name),
+    /// A C struct, held by value.
     Struct(Arc<StructType>),
+    /// A function that the caller passes in, as the value of a symbol.
     Callback(Arc<CallbackType>),
 }
 
 /// A C struct with its fields in memory order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StructType {
+    /// The struct's name in C++.
     pub name: Name,
+    /// Each field's name and type. Padding is not listed; it is what C adds.
     pub fields: Vec<(Name, Type)>,
 }
 
 /// A C function pointer. Results that are not returned by value are among the parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CallbackType {
+    /// What it takes, in order. An array is a pointer to its first element.
     pub parameters: Vec<Type>,
+    /// [`Type::Void`] unless there is exactly one result and it is no array.
     pub result: Type,
 }
 
@@ -103,10 +137,12 @@ impl Type {
         }
     }
 
+    /// A signed integer. Floating-point types do not count.
     pub fn is_signed(&self) -> bool {
         matches!(self, Type::Int8 | Type::Int16 | Type::Int32 | Type::Int64)
     }
 
+    /// An unsigned integer. `bool` does not count.
     pub fn is_unsigned(&self) -> bool {
         matches!(self, Type::UInt8 | Type::UInt16 | Type::UInt32 | Type::UInt64)
     }
@@ -126,6 +162,7 @@ impl Type {
         matches!(self, Type::Float8E4M3 | Type::Float8E5M2 | Type::Float16 | Type::BFloat16)
     }
 
+    /// A pair of `float`s or of `double`s.
     pub fn is_complex(&self) -> bool {
         matches!(self, Type::Complex64 | Type::Complex128)
     }
@@ -176,6 +213,14 @@ impl Type {
     }
 
     /// The type that holds values of both types, without C's promotion of narrow integers.
+    ///
+    /// ```
+    /// use flowprobe_ir::Type;
+    ///
+    /// assert_eq!(Type::Int8.common(&Type::Int16), Type::Int16);
+    /// assert_eq!(Type::Int8.arithmetic(&Type::Int16), Type::Int32);
+    /// assert_eq!(Type::Complex64.common(&Type::Float64), Type::Complex128);
+    /// ```
     #[must_use]
     pub fn common(&self, other: &Type) -> Type {
         if self == other {

@@ -13,7 +13,7 @@ use crate::{
 /// The first block runs first. A block that no [`edge`](Self::edge) leaves is followed by the next one.
 ///
 /// ```
-/// use flowprobe_ir::{GraphBuilder, Type};
+/// use flowprobe_ir::{Dialect, GraphBuilder, Type, free_symbols};
 ///
 /// let mut graph = GraphBuilder::new("first_negative");
 /// graph.array("x", Type::Float64, "N");
@@ -28,7 +28,7 @@ use crate::{
 ///         });
 ///     });
 /// });
-/// graph.build()?;
+/// assert_eq!(free_symbols(&graph.build()?, Dialect::V2), ["N"]);
 /// # Ok::<(), flowprobe_ir::Diagnostics>(())
 /// ```
 #[derive(Clone, Debug, Default)]

@@ -26,7 +26,8 @@ use crate::{
 ///         each.tasklet("add", "out = x").input("x", "square").output("out", "sums[i]").resolve("lambda a, b: a + b");
 ///     });
 /// });
-/// graph.build()?;
+/// // The map's entry and exit, two tasklets, and an access node for each container.
+/// graph.build()?.body.for_each_state(&mut |state| assert_eq!(state.graph.len(), 7));
 /// # Ok::<(), flowprobe_ir::Diagnostics>(())
 /// ```
 #[derive(Clone, Debug, Default)]
@@ -170,7 +171,9 @@ impl ScopeBuilder {
     ///         call.input("b", "a[i, :]").output("b", "a[i, :]");
     ///     });
     /// });
-    /// graph.build()?;
+    /// let mut containers = Vec::new();
+    /// graph.build()?.for_each_sdfg(&mut |sdfg| containers.extend(sdfg.data.keys().cloned()));
+    /// assert_eq!(containers, ["a", "b"]);
     /// # Ok::<(), flowprobe_ir::Diagnostics>(())
     /// ```
     pub fn nested(&mut self, name: &str, describe: impl FnOnce(&mut GraphBuilder)) -> &mut NodeBuilder {

@@ -65,6 +65,19 @@ use crate::{
 ///
 /// The symbols in shapes, ranges, memlets and conditions are 32-bit integers unless [`symbol`](Self::symbol) declares
 /// them. A symbol that only a tasklet's code uses has to be declared.
+///
+/// ```
+/// use flowprobe_ir::{GraphBuilder, Storage, Type};
+///
+/// let mut graph = GraphBuilder::new("upload");
+/// graph.symbol("N", Type::Int64);
+/// graph.array("host", Type::Float32, "N");
+/// graph.transient("device", Type::Float32, "N").storage = Storage::GpuGlobal;
+/// graph.state("only", |state| _ = state.copy("host", "device"));
+/// let sdfg = graph.build()?;
+/// assert!(sdfg.data["device"].storage.is_device() && sdfg.symbols["N"] == Type::Int64);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct GraphBuilder {
     sdfg: Sdfg,
@@ -164,7 +177,11 @@ impl GraphBuilder {
         self
     }
 
-    /// The graph, which is valid, or what is wrong with its description.
+    /// The graph, which is valid.
+    ///
+    /// # Errors
+    ///
+    /// The first mistake in the description, or else all that [`check()`] finds.
     pub fn build(self) -> Result<Sdfg, Diagnostics> {
         let mut sdfg = self.assemble()?;
         number_regions(&mut sdfg.body, &mut 0);

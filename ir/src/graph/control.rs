@@ -4,8 +4,25 @@ use super::{BlockId, Digraph, Id, Meta, State};
 use crate::{Expr, Name, Statement};
 
 /// A state machine.
+///
+/// It is DaCe's `ControlFlowRegion`. After each block it takes an edge whose condition holds, and ends if there is
+/// none.
+///
+/// ```
+/// let mut graph = flowprobe_ir::GraphBuilder::new("steps");
+/// graph.state("first", |_| {});
+/// graph.for_range("time", "t=0:10", |body| _ = body.state("step", |_| {}));
+/// let body = graph.build()?.body;
+/// assert_eq!(body.graph[body.entry().unwrap()].describe(), r#"state "first""#);
+///
+/// let mut states = 0;
+/// body.for_each_state(&mut |_| states += 1);
+/// assert_eq!(states, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Region {
+    /// Its blocks and the edges between them, which may form cycles.
     pub graph: Digraph<BlockId, Block, Transition>,
     /// Where execution starts, if not exactly one block lacks a predecessor.
     pub start: Option<BlockId>,
@@ -16,48 +33,67 @@ pub struct Region {
 /// A node of a state machine.
 #[derive(Clone, Debug)]
 pub struct Block {
+    /// Its label, marks and source position.
     pub meta: Meta,
+    /// What it does, with all that is inside it.
     pub kind: BlockKind,
 }
 
+/// What a block does.
 #[derive(Clone, Debug)]
 pub enum BlockKind {
+    /// Runs dataflow.
     State(Box<State>),
+    /// Only groups blocks, as an inlined function call does.
     Region(Region),
+    /// Repeats a region.
     Loop(Box<Loop>),
     /// The first branch whose condition holds is taken.
     Conditional(Vec<Branch>),
+    /// Leaves the innermost loop.
     Break,
+    /// Goes on with the innermost loop's update and test.
     Continue,
     /// Leaves the nearest enclosing SDFG.
     Return,
 }
 
+/// A `for`, `while` or `do`-`while` loop: DaCe's `LoopRegion`.
 #[derive(Clone, Debug)]
 pub struct Loop {
+    /// The symbol that counts the iterations. A `while` loop has none.
     pub variable: Option<Name>,
+    /// Runs once, before anything else.
     pub init: Vec<Statement>,
+    /// The loop goes on while this holds.
     pub condition: Expr,
+    /// Runs after each pass through the body.
     pub update: Vec<Statement>,
     /// Whether the body runs before the first test.
     pub inverted: bool,
     /// In an inverted loop, whether the update comes before the test.
     pub update_before_condition: bool,
+    /// What is repeated. Its id is also the loop's.
     pub body: Region,
 }
 
+/// One alternative of DaCe's `ConditionalBlock`.
 #[derive(Clone, Debug)]
 pub struct Branch {
     /// None for `else`.
     pub condition: Option<Expr>,
+    /// The label and marks of its region.
     pub meta: Meta,
+    /// What runs if it is taken.
     pub body: Region,
 }
 
 /// An edge of a state machine. The condition is tested first, then the symbols are assigned.
 #[derive(Clone, Debug, Default)]
 pub struct Transition {
+    /// None for an edge that is always taken.
     pub condition: Option<Expr>,
+    /// Symbols and their new values, sorted by name if the graph was read or built.
     pub assignments: Vec<(Name, Expr)>,
 }
 

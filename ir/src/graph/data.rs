@@ -7,9 +7,22 @@ use super::subset::product;
 use crate::{BinaryOp, Expr, Name, Poly, Range, Subset, Type};
 
 /// Describes one container: what it holds, its layout, and where and how long it lives.
+///
+/// It is DaCe's data descriptor, an entry of `sdfg.arrays`.
+///
+/// ```
+/// use flowprobe_ir::{Data, Expr, Type};
+///
+/// let grid = Data::array(Type::Float64, vec![Expr::name("M"), Expr::name("N")]).transient();
+/// assert_eq!(grid.strides, [Expr::name("N"), Expr::Int(1)]);
+/// assert_eq!(grid.whole().to_string(), "0:M, 0:N");
+/// assert!(grid.is_allocated());
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Data {
+    /// How its elements are organised.
     pub kind: DataKind,
+    /// Whether it has memory of its own, or looks at another container's.
     pub binding: Binding,
     /// The type of one element. That of a structure is its struct, not a pointer to it.
     pub dtype: Type,
@@ -25,7 +38,9 @@ pub struct Data {
     pub start_offset: Expr,
     /// Whether the graph owns the memory; otherwise it is an argument.
     pub transient: bool,
+    /// The memory space that it is in.
     pub storage: Storage,
+    /// When a transient is allocated and freed. It means nothing for an argument.
     pub lifetime: Lifetime,
     /// In bytes; 0 leaves the choice to the compiler.
     pub alignment: u32,
@@ -35,9 +50,12 @@ pub struct Data {
     pub pool: bool,
 }
 
+/// The class of a container in DaCe, apart from being a view or a reference.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DataKind {
+    /// One value. As an argument of the whole program it is passed by value.
     Scalar,
+    /// Elements at strided positions of one block of memory.
     Array,
     /// An array of queues.
     Stream,
@@ -50,6 +68,7 @@ pub enum DataKind {
 /// Whether a container has memory of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
+    /// It has: the graph allocates it, or the caller passes it.
     Own,
     /// Each access node is bound to another container by one of its edges.
     View,
@@ -59,13 +78,27 @@ pub enum Binding {
 
 spelled!(
     /// The memory space of a container.
+    ///
+    /// ```
+    /// use flowprobe_ir::Storage;
+    ///
+    /// assert_eq!(Storage::named("StorageType.GPU_Global"), Storage::GpuGlobal);
+    /// assert_eq!(Storage::Pinned.name(), "CPU_Pinned");
+    /// ```
     Storage {
+        /// Follows from the schedule of the scope that it is used in.
         Default = "Default",
+        /// A local variable of the thread that uses it.
         Register = "Register",
+        /// The host's ordinary memory.
         Heap = "CPU_Heap",
+        /// Page-locked host memory, which a GPU can copy from while the host goes on.
         Pinned = "CPU_Pinned",
+        /// Host memory with one instance for each thread.
         ThreadLocal = "CPU_ThreadLocal",
+        /// The GPU's main memory.
         GpuGlobal = "GPU_Global",
+        /// On-chip memory with one instance for each thread block.
         GpuShared = "GPU_Shared",
     }
 );
@@ -73,11 +106,17 @@ spelled!(
 spelled!(
     /// How long a transient lives.
     Lifetime {
+        /// As long as the innermost scope that holds all its uses.
         Scope = "Scope",
+        /// As long as the state that uses it, even if a map in it would do.
         State = "State",
+        /// As long as one execution of the graph that declares it.
         Sdfg = "SDFG",
+        /// As long as one call of the whole program.
         Global = "Global",
+        /// From the library's initialisation to its exit, so it keeps its content between calls.
         Persistent = "Persistent",
+        /// Like `Persistent`, in a workspace that the caller provides.
         External = "External",
     }
 );

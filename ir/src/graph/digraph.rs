@@ -9,7 +9,9 @@ use petgraph::visit::EdgeRef;
 
 /// A position in one of a graph's lists, which is also the id in DaCe's file.
 pub trait Id: Copy + Eq {
+    /// The id of the element at `index`.
     fn new(index: usize) -> Self;
+    /// The position, for indexing a side table.
     fn index(self) -> usize;
 }
 
@@ -38,9 +40,13 @@ id!(/** An edge of one state or region. */ EdgeId);
 /// An edge with its ends. It dereferences to what the edge carries.
 #[derive(Debug)]
 pub struct Link<'g, I, E> {
+    /// Its position among the graph's edges.
     pub id: EdgeId,
+    /// The node that it leaves.
     pub src: I,
+    /// The node that it enters.
     pub dst: I,
+    /// What it carries. Unlike dereferencing, this borrows from the graph and not from the link.
     pub weight: &'g E,
 }
 
@@ -61,6 +67,18 @@ impl<I, E> std::ops::Deref for Link<'_, I, E> {
 }
 
 /// Nodes `N` known by ids `I`, joined by edges `E`.
+///
+/// Nothing is ever removed, so ids stay valid. Methods that take an id panic if it is from a larger graph.
+///
+/// ```
+/// use flowprobe_ir::{Digraph, NodeId};
+///
+/// let mut graph: Digraph<NodeId, &str, u32> = Digraph::default();
+/// let [a, b] = ["a", "b"].map(|node| graph.add_node(node));
+/// graph.add_edge(a, b, 7);
+/// let edge = graph.incoming(b)[0];
+/// assert_eq!((graph[edge.src], *edge.weight), ("a", 7));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Digraph<I, N, E>(DiGraph<N, E>, PhantomData<I>);
 
@@ -71,10 +89,12 @@ impl<I, N, E> Default for Digraph<I, N, E> {
 }
 
 impl<I: Id, N, E> Digraph<I, N, E> {
+    /// An empty graph with room for this many nodes and edges.
     pub fn with_capacity(nodes: usize, edges: usize) -> Self {
         Self(DiGraph::with_capacity(nodes, edges), PhantomData)
     }
 
+    /// Adds a node, whose id is the number of nodes before it.
     pub fn add_node(&mut self, node: N) -> I {
         I::new(self.0.add_node(node).index())
     }
@@ -90,31 +110,38 @@ impl<I: Id, N, E> Digraph<I, N, E> {
         self.0.node_count()
     }
 
+    /// Whether it has no nodes.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    /// All node ids, rising. The iterator does not borrow the graph.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, N, E> {
         (0..self.len()).map(I::new)
     }
 
+    /// The nodes with their ids, in file order.
     pub fn nodes(&self) -> impl Iterator<Item = (I, &N)> {
         self.ids().zip(self.0.node_weights())
     }
 
+    /// Like [`nodes`](Self::nodes), for changing them.
     pub fn nodes_mut(&mut self) -> impl Iterator<Item = (I, &mut N)> {
         self.ids().zip(self.0.node_weights_mut())
     }
 
+    /// The edge `id`, with its ends.
     pub fn edge(&self, id: EdgeId) -> Link<'_, I, E> {
         let raw = &self.0.raw_edges()[id.index()];
         Link { id, src: I::new(raw.source().index()), dst: I::new(raw.target().index()), weight: &raw.weight }
     }
 
+    /// What the edge `id` carries, for changing it. Its ends are fixed.
     pub fn edge_mut(&mut self, id: EdgeId) -> &mut E {
         &mut self.0[EdgeIndex::new(id.index())]
     }
 
+    /// All edges, in file order.
     pub fn edges(&self) -> impl ExactSizeIterator<Item = Link<'_, I, E>> {
         (0..self.0.edge_count()).map(|index| self.edge(EdgeId::new(index)))
     }

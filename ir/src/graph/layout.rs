@@ -6,6 +6,23 @@ use super::{EdgeId, End, Flow, Id, NodeId, NodeKind, State};
 use crate::{Diagnostic, Result, refuse};
 
 /// Side tables for one state, keyed by node and edge.
+///
+/// [`check`](crate::check()) fills it in.
+///
+/// ```
+/// use flowprobe_ir::{BlockId, BlockKind, GraphBuilder, Type, check};
+///
+/// let mut graph = GraphBuilder::new("clear");
+/// graph.array("x", Type::Float64, "N");
+/// graph.state("only", |state| _ = state.mapped_tasklet("zero", "i=0:N", &[], "out = 0", &[("out", "x[i]")]));
+/// let checked = check(graph.build()?, None)?;
+/// let BlockKind::State(state) = &checked.sdfg().body.graph[BlockId(0)].kind else { unreachable!() };
+///
+/// let &[map, x] = state.layout.children(None) else { unreachable!() };
+/// let &[tasklet] = state.layout.children(Some(map)) else { unreachable!() };
+/// assert_eq!((state.layout.scope_of(tasklet), state.layout.scope_of(x)), (Some(map), None));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
     /// The entry node around each node. An exit lies in the scope that it closes.

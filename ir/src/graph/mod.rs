@@ -29,9 +29,11 @@ use crate::{Expr, MAX_JSON_DEPTH, Name, Result, Type, refuse};
 /// What every element has, and what does not affect its meaning.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
+    /// The name by which messages, markers and reports know it. It may be any text, and need not be unique.
     pub label: Name,
     /// The providers asked to measure it, in DaCe's spelling or ours.
     pub marks: Vec<Name>,
+    /// From DaCe's `debuginfo`, where that names a file and a line.
     pub source: Option<SourcePosition>,
 }
 
@@ -40,21 +42,41 @@ pub struct Meta {
 pub struct SourcePosition {
     /// The file's name without its folder.
     pub file: Name,
+    /// The first line of the element, counted from 1.
     pub line: u32,
 }
 
 /// A program, or a graph nested in one.
+///
+/// ```
+/// use flowprobe_ir::{Data, GraphBuilder, Type};
+///
+/// let mut graph = GraphBuilder::new("outer");
+/// graph.structure("grid", "Grid", &[("cells", Data::scalar(Type::Int64))]);
+/// graph.state("only", |state| _ = state.nested("inner", |_| {}));
+/// let sdfg = graph.build()?;
+/// assert_eq!(sdfg.find_data("grid.cells").map(|member| &member.dtype), Some(&Type::Int64));
+///
+/// let mut names = Vec::new();
+/// sdfg.for_each_sdfg(&mut |each| names.push(each.name().as_str()));
+/// assert_eq!(names, ["outer", "inner"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Sdfg {
     /// The label is the graph's name.
     pub meta: Meta,
+    /// Its arguments and transients, sorted by name if it was read or built: DaCe's `arrays`.
     pub data: IndexMap<Name, Data>,
     /// Declared types. This is neither complete nor the argument list.
     pub symbols: IndexMap<Name, Type>,
+    /// Values that are compiled in, which code and memlets may name like containers.
     pub constants: IndexMap<Name, Constant>,
+    /// C++ for the host: the `frame` entries of DaCe's `global_code`, `init_code` and `exit_code`.
     pub support: Support,
     /// C++ meant for the GPU source only.
     pub gpu_support: Support,
+    /// The control flow that one call runs.
     pub body: Region,
     /// The conventions of the file, if they are known. Only the root's counts.
     pub dialect: Option<Dialect>,
@@ -74,18 +96,21 @@ pub enum Dialect {
 /// A value known when the graph is compiled.
 #[derive(Clone, Debug)]
 pub struct Constant {
+    /// Its type and shape.
     pub data: Data,
     /// Literals in row-major order; one for a scalar.
     pub values: Arc<[Expr]>,
 }
 
 impl Meta {
+    /// Without marks or a source position.
     pub fn labelled(label: impl Into<Name>) -> Meta {
         Meta { label: label.into(), ..Meta::default() }
     }
 }
 
 impl Sdfg {
+    /// What the library and its C functions are named after.
     pub fn name(&self) -> &Name {
         &self.meta.label
     }

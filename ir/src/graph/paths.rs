@@ -6,7 +6,9 @@ use crate::Name;
 /// One end of a memlet's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
+    /// Where the data comes from.
     Source,
+    /// Where it goes.
     Destination,
 }
 

@@ -12,16 +12,28 @@ pub(super) fn product(factors: impl IntoIterator<Item = Expr>) -> Expr {
 }
 
 /// The indices `start`, `start + step`, ... up to and **including** `end`.
+///
+/// ```
+/// use flowprobe_ir::{Expr, Range};
+///
+/// let odd = Range::new(1.into(), 9.into(), 2.into());
+/// assert_eq!(odd.size(), Expr::Int(5));
+/// assert!(Range::index(Expr::name("i")).is_single());
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Range {
+    /// The first index.
     pub start: Expr,
+    /// The bound that no index passes. Unlike Python's stop, it may be an index itself.
     pub end: Expr,
+    /// The distance between indices; negative to count down.
     pub step: Expr,
     /// How many consecutive indices are taken at each step.
     pub tile: Expr,
 }
 
 impl Range {
+    /// A range without tiles. `end` is included.
     pub fn new(start: Expr, end: Expr, step: Expr) -> Range {
         Range { start, end, step, tile: Expr::Int(1) }
     }
@@ -56,6 +68,16 @@ impl Range {
 }
 
 /// A range for each dimension.
+///
+/// It is displayed as in Python, where a range stops before its end.
+///
+/// ```
+/// use flowprobe_ir::{Expr, Range, Subset};
+///
+/// let row = Subset([Range::index(Expr::name("i")), Range::new(0.into(), 7.into(), 1.into())].into());
+/// assert_eq!(row.to_string(), "i, 0:8");
+/// assert_eq!(row.volume(), Expr::Int(8));
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subset(pub Arc<[Range]>);
 

@@ -2,6 +2,18 @@
 //!
 //! A mark goes in DaCe's `instrument` field where that is free and DaCe knows the value. All others go in
 //! `"_meta_flowprobe": {"providers": [...]}`, which DaCe ignores.
+//!
+//! ```
+//! use flowprobe_ir::patch::{Mark, Step, add_marks};
+//! use flowprobe_ir::{BlockId, GraphBuilder, read, write};
+//!
+//! let mut graph = GraphBuilder::new("idle");
+//! graph.state("only", |_| {});
+//! let on_the_state = Mark { path: vec![Step::Child(0)], text: "energy".into(), is_dace_value: false };
+//! let marked = add_marks(&write(&graph.build()?), &[on_the_state])?;
+//! assert_eq!(read(&marked, &|_| unreachable!())?.body.graph[BlockId(0)].meta.marks, ["energy"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod outline;
 
@@ -31,6 +43,7 @@ pub enum Step {
 pub struct Mark {
     /// The way from the root graph to the element.
     pub path: Vec<Step>,
+    /// The provider, as DaCe spells it (`Timer`) or as a selection (`memory=*`).
     pub text: String,
     /// Whether DaCe loads this value from this element's `instrument` field.
     pub is_dace_value: bool,
@@ -45,6 +58,10 @@ pub struct Mark {
 /// let patched = add_marks(r#"{"type": "SDFG", "attributes": {"name": "g"}}"#, &[mark]).unwrap();
 /// assert_eq!(patched, r#"{"type": "SDFG", "attributes": {"instrument": "Timer", "name": "g"}}"#);
 /// ```
+///
+/// # Errors
+///
+/// A path leads to no element of this text, as it does when it enters a nested graph that has a file of its own.
 pub fn add_marks(text: &str, marks: &[Mark]) -> Result<String> {
     let root = outline::of(text)?;
     let mut elements: IndexMap<usize, (&Value<'_>, Vec<&Mark>)> = IndexMap::new();

@@ -27,6 +27,24 @@ pub type Loader<'l> = &'l dyn Fn(&str) -> Result<String>;
 const MAX_FILE_DEPTH: usize = 16;
 
 /// Reads a graph from the text of an `.sdfg` file. `load` is given the path of each nested graph stored apart.
+///
+/// The graph is not validated; that is for [`check`](crate::check()). Reading recurses as deep as the file nests, so
+/// give it a large stack if the file is someone else's.
+///
+/// # Errors
+///
+/// The text is not the JSON of a graph, is past a limit, or holds an element that is malformed or not supported; or
+/// `load` fails.
+///
+/// ```
+/// use flowprobe_ir::{Diagnostic, read};
+///
+/// let no_files = |path: &str| Err(Diagnostic::new(format!("cannot open {path}")));
+/// let sdfg = read(r#"{"type": "SDFG", "attributes": {"name": "idle"}}"#, &no_files)?;
+/// assert_eq!(sdfg.name(), "idle");
+/// assert!(read(r#"{"type": "SDFG", "attri"#, &no_files).unwrap_err().problem.contains("cut short"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn read(text: &str, load: Loader<'_>) -> Result<Sdfg> {
     let mut reader = Reader {
         load,

@@ -4,37 +4,66 @@ use super::Expr;
 use crate::{Name, Type};
 
 /// A statement of a Python tasklet or a loop header.
+///
+/// ```
+/// let code = flowprobe_ir::parse_statements("if a > 0:\n  total += a")?;
+/// assert_eq!(code[0].to_string(), "if a > 0:\n    total = total + a");
+///
+/// let mut assigned = Vec::new();
+/// code[0].for_each_assigned(&mut |name| assigned.push(name.as_str()));
+/// assert_eq!(assigned, ["total"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     /// `a = b = value`. An augmented assignment is stored written out.
     Assign {
+        /// Names, subscripts, members, or tuples of them, from left to right.
         targets: Vec<Expr>,
+        /// What each target gets.
         value: Expr,
     },
     /// `name: type`, which comes before the assignment that it annotates.
     Declare {
+        /// The local variable.
         name: Name,
+        /// Its type from here on.
         ty: Type,
     },
+    /// An expression that is there for its effect, such as a call.
     Eval(Expr),
+    /// `if`, with any `elif` as another `If` in `otherwise`.
     If {
+        /// Chooses between the two suites.
         condition: Expr,
+        /// Runs if the condition holds.
         then: Vec<Statement>,
+        /// Runs if it does not. Empty without an `else`.
         otherwise: Vec<Statement>,
     },
     /// `for variable in range(start, stop, step)`.
     For {
+        /// Takes each value of the range.
         variable: Name,
+        /// Start, stop and step, with the defaults filled in. The stop is excluded.
         range: [Expr; 3],
+        /// Runs for each value.
         body: Vec<Statement>,
     },
+    /// `while`, without an `else`.
     While {
+        /// Tested before each pass.
         condition: Expr,
+        /// Runs while the condition holds.
         body: Vec<Statement>,
     },
+    /// `assert condition`. The message is dropped.
     Assert(Expr),
+    /// Leaves the tasklet's own innermost loop.
     Break,
+    /// Goes on with the next pass of that loop.
     Continue,
+    /// Ends the tasklet. It has no value.
     Return,
 }
 

@@ -15,6 +15,19 @@ use statement::suite;
 use crate::{Diagnostic, Expr, Lambda, Name, Result, Statement, refuse};
 
 /// Parses a size, an index, a condition or an assigned value, in the spelling of any DaCe version.
+///
+/// # Errors
+///
+/// The text is not a Python expression, uses something that cannot be compiled, such as a comprehension, or is past
+/// [`MAX_CODE_BYTES`] or [`MAX_EXPRESSION_DEPTH`].
+///
+/// ```
+/// use flowprobe_ir::parse_expression;
+///
+/// assert_eq!(parse_expression("Lt($i, __int_floor($N, 2))")?, parse_expression("i < N // 2")?);
+/// assert!(parse_expression("N +").is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parse_expression(text: &str) -> Result<Expr> {
     let text = text.trim();
     if let Ok(value) = text.parse::<i64>() {
@@ -27,6 +40,16 @@ pub fn parse_expression(text: &str) -> Result<Expr> {
 }
 
 /// Parses a write-conflict resolution such as `lambda old, new: old + new`.
+///
+/// # Errors
+///
+/// As for [`parse_expression`], and if it is not a lambda of exactly two parameters.
+///
+/// ```
+/// let sum = flowprobe_ir::parse_lambda("(lambda a, b: (a + b))")?;
+/// assert_eq!((sum.parameters[0].as_str(), sum.body.to_string().as_str()), ("a", "a + b"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parse_lambda(text: &str) -> Result<Lambda> {
     if let py::Expr::Lambda(lambda) = parse_python(text.trim(), text)?
         && let Some([old, new]) = lambda.parameters.as_ref().map(|parameters| parameters.args.as_slice())
@@ -38,6 +61,18 @@ pub fn parse_lambda(text: &str) -> Result<Lambda> {
 }
 
 /// Parses the code of a Python tasklet or a loop header.
+///
+/// Docstrings, imports, `pass`, and the lines such as `a << A[i]` that only declare memlets are dropped.
+///
+/// # Errors
+///
+/// As for [`parse_expression`], and for what has no [`Statement`], such as `def` or `try`.
+///
+/// ```
+/// let code = flowprobe_ir::parse_statements("a << A[i]\nb = 2 * a")?;
+/// assert_eq!(Vec::from_iter(code.iter().map(|line| line.to_string())), ["b = 2 * a"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parse_statements(text: &str) -> Result<Vec<Statement>> {
     check_size(text)?;
     let module = ruff_python_parser::parse_module(text.trim()).map_err(|error| syntax_error(text, &error))?;
