@@ -1,8 +1,8 @@
 //! Compares two reports, region by region, and tells change from noise.
 
-use crate::load::Report;
 use crate::matching;
 use crate::region::Region;
+use crate::report::Report;
 
 /// Two runs of one build differ by about this much even on a quiet machine, and a histogram is no finer.
 const LEAST_NOISE: f64 = 0.1;

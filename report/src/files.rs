@@ -44,15 +44,14 @@ pub(crate) fn report(path: &Path) -> Result<wire::File, String> {
 
 /// The description `id` that belongs to the report at `report`.
 pub(crate) fn description(report: &Path, id: &str) -> Result<Description, String> {
-    let name = format!("{id}.json");
-    let path = beside(&report.with_file_name("descriptions").join("any"), &name)?;
+    let path = report.with_file_name("descriptions").join(file_name(&format!("{id}.json"))?);
     read(&path).and_then(|text| Description::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
 }
 
-/// The file `name` in the folder of `file`. A report cannot name a file anywhere else.
-pub(crate) fn beside(file: &Path, name: &str) -> Result<PathBuf, String> {
+/// `name`, if it leads to no other folder. A report cannot name a file anywhere else.
+pub(crate) fn file_name(name: &str) -> Result<&str, String> {
     if Path::new(name).file_name().is_some_and(|last| last == name) {
-        Ok(file.with_file_name(name))
+        Ok(name)
     } else {
         Err(format!("`{name}` is not the name of a file"))
     }

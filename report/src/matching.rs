@@ -5,8 +5,8 @@
 
 use indexmap::IndexMap;
 
-use crate::load::Report;
 use crate::region::Region;
+use crate::report::Report;
 
 /// What two regions must share in one round. `None` leaves a region out of the round.
 type Evidence = fn(&Report, &Region) -> Option<String>;

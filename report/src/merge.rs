@@ -5,11 +5,11 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::description::Description;
-use crate::load::{Module, Note, Report};
-use crate::ranks::{RankTime, Sketch, SlowRank};
+use crate::description::{Description, Site};
+use crate::ranks::{RankTime, Sketch, slow_rank};
 use crate::region::{Clock, Region};
 use crate::render::text::printable;
+use crate::report::{Module, Note, Report};
 use crate::sum::Sum;
 use crate::timeline::Timeline;
 use crate::{files, tree, wire};
@@ -33,8 +33,8 @@ pub(crate) struct Merger {
     channels: IndexMap<ChannelKey, IndexMap<usize, Sum>>,
     notes: IndexMap<String, usize>,
     compute: Sketch,
-    /// The time, the number and the host of the rank that has computed longest so far.
-    slowest: Option<(f64, u32, String)>,
+    /// The time and the host of the rank that has computed longest so far.
+    slowest: Option<(f64, String)>,
 }
 
 impl Merger {
@@ -87,8 +87,8 @@ impl Merger {
         }
         self.add_notes(notes);
         if let Some(name) = &file.timeline {
-            match files::beside(path, name) {
-                Ok(timeline) => self.report.timelines.push(Timeline::new(timeline, &file, channels)),
+            match files::file_name(name) {
+                Ok(name) => self.report.timelines.push(Timeline::new(path.with_file_name(name), &file, channels)),
                 Err(why) => self.warn(&format!("skipped the timeline of {}: {why}", path.display())),
             }
         }
@@ -170,7 +170,7 @@ impl Merger {
         let ns = by_provider.into_values().fold(0.0, f64::max);
         self.compute.add(RankTime { rank, ns });
         if self.slowest.as_ref().is_none_or(|slowest| ns > slowest.0) {
-            self.slowest = Some((ns, rank, host));
+            self.slowest = Some((ns, host));
         }
     }
 
@@ -188,7 +188,7 @@ impl Merger {
         report.timelines.iter_mut().for_each(|timeline| timeline.locate_channels(&places));
         report.notes = self.notes.into_iter().map(|(text, times)| Note { text, times }).collect();
         report.compute = self.compute.spread(ranks);
-        report.slow_rank = self.slowest.and_then(|(_, _, host)| slow_rank(&report, host));
+        report.slow_rank = self.slowest.and_then(|(_, host)| slow_rank(&report, host));
         report
     }
 }
@@ -199,25 +199,13 @@ fn compute_ns(description: &Description, sums: &IndexMap<usize, Sum>) -> f64 {
     for (&site, sum) in sums {
         let Some(site_ns) = sum.this_rank_ns else { continue };
         let ran = |outer: usize| sums.get(&outer).is_some_and(|sum| sum.this_rank_ns.is_some());
-        match (description.ancestors(site).any(ran), !description.sites[site].mpi) {
-            (false, true) if !tree::is_set_up(description, site) => ns += site_ns,
-            (true, false) => ns -= site_ns,
+        let Site { mpi, kind, .. } = &description.sites[site];
+        match (description.ancestors(site).any(ran), mpi) {
+            // The library's set-up and tear-down are no part of a call.
+            (false, false) if kind != "init" => ns += site_ns,
+            (true, true) => ns -= site_ns,
             _ => {}
         }
     }
     ns.max(0.0)
-}
-
-fn slow_rank(report: &Report, host: String) -> Option<SlowRank> {
-    let compute = report.compute.as_ref().filter(|compute| compute.has_straggler())?;
-    let rank = compute.max.rank;
-    let excess = |region: &Region| {
-        let spread = region.ranks.as_ref().filter(|spread| spread.max.rank == rank && !report.site(region).mpi);
-        spread.map_or(0.0, |spread| spread.excess_ns(report.processes.ranks))
-    };
-    // The cause is the innermost region that holds a good part of the largest delay.
-    let largest = report.regions.iter().map(excess).fold(0.0, f64::max);
-    let causes = report.regions.iter().enumerate().filter(|(_, region)| excess(region) > largest / 2.0);
-    let region = causes.max_by_key(|&(index, region)| (region.depth, std::cmp::Reverse(index))).map(|cause| cause.0);
-    Some(SlowRank { rank, host, compute_ns: compute.max.ns, median_compute_ns: compute.median.ns, region })
 }

@@ -1,9 +1,9 @@
 //! How time is spread over MPI ranks, in memory that does not grow with their number.
 
-use std::ops::RangeInclusive;
-use std::str::FromStr;
-
 use serde::Serialize;
+
+use crate::region::Region;
+use crate::report::Report;
 
 /// Up to this many ranks the median is exact.
 const MAX_GROUPS: usize = 256;
@@ -115,42 +115,27 @@ fn group_of(time: RankTime, ignored_bits: u32) -> u64 {
 
 impl RankSpread {
     /// Whether the slowest rank stands out from the rest.
-    pub(crate) fn has_straggler(&self) -> bool {
+    fn has_straggler(&self) -> bool {
         self.max.ns > SLOW_RATIO * self.median.ns && self.max.ns - self.median.ns > SLOW_EXCESS_NS
     }
 
     /// The time that the slowest rank spent beyond the typical one, which may never have run the region.
-    pub(crate) fn excess_ns(&self, all_ranks: u32) -> f64 {
+    fn excess_ns(&self, all_ranks: u32) -> f64 {
         if self.ranks * 2 <= all_ranks { self.max.ns } else { self.max.ns - self.median.ns }
     }
 }
 
-/// A choice of ranks, written like `0,8-15`.
-///
-/// ```
-/// let ranks: flowprobe_report::RankSet = "0,8-15".parse()?;
-/// assert!(ranks.contains(9) && !ranks.contains(1));
-/// # Ok::<(), String>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct RankSet(Vec<RangeInclusive<u32>>);
-
-impl RankSet {
-    /// Whether `rank` was chosen.
-    pub fn contains(&self, rank: u32) -> bool {
-        self.0.iter().any(|range| range.contains(&rank))
-    }
-}
-
-impl FromStr for RankSet {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
-        };
-        let ranges = text.split(',').map(range).collect::<Option<_>>();
-        ranges.map(Self).ok_or_else(|| "expected ranks and rising ranges, such as 0,8-15".to_owned())
-    }
+/// The rank that computed longest, which ran on `host`, if it stands out.
+pub(crate) fn slow_rank(report: &Report, host: String) -> Option<SlowRank> {
+    let compute = report.compute.as_ref().filter(|compute| compute.has_straggler())?;
+    let rank = compute.max.rank;
+    let excess = |region: &Region| {
+        let spread = region.ranks.as_ref().filter(|spread| spread.max.rank == rank && !report.site(region).mpi);
+        spread.map_or(0.0, |spread| spread.excess_ns(report.processes.ranks))
+    };
+    // The cause is the innermost region that holds a good part of the largest delay.
+    let largest = report.regions.iter().map(excess).fold(0.0, f64::max);
+    let causes = report.regions.iter().enumerate().filter(|(_, region)| excess(region) > largest / 2.0);
+    let region = causes.max_by_key(|&(index, region)| (region.depth, std::cmp::Reverse(index))).map(|cause| cause.0);
+    Some(SlowRank { rank, host, compute_ns: compute.max.ns, median_compute_ns: compute.median.ns, region })
 }

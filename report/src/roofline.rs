@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::load::Report;
 use crate::region::{Accuracy, Clock, Region};
-use crate::render::text;
+use crate::report::Report;
 
 /// A map is too small if starting and joining a thread team would take more than this part of an execution.
 const TEAM_SHARE: f64 = 0.25;
@@ -99,28 +98,5 @@ impl Report {
             Limit::ComputeBound
         };
         Some(Placement { limit, of_roof: memory_ns.max(compute_ns) / region.wall_ns, roof_gb_per_s })
-    }
-}
-
-impl std::fmt::Display for Placement {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self.limit {
-            Limit::MemoryBound => write!(out, "memory-bound, {:.0}% of roof", 100.0 * self.of_roof),
-            Limit::ComputeBound => write!(out, "compute-bound, {:.0}% of roof", 100.0 * self.of_roof),
-            Limit::TooSmall => write!(out, "too small for threads"),
-        }
-    }
-}
-
-impl std::fmt::Display for Machine {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        writeln!(out, "{} with {}", text::printable(&self.host), text::plural(self.threads as usize, "thread"))?;
-        writeln!(out, "peak: {} GFLOP/s in double precision", text::digits(self.peak_gflop_per_s))?;
-        writeln!(out, "starting and joining the threads: {}", text::time(self.team_ns))?;
-        let mut grid = text::Grid::new("working set", &["GB/s"]);
-        for level in &self.bandwidth {
-            grid.row(0, &text::bytes(level.bytes), vec![text::digits(level.gb_per_s)]);
-        }
-        out.write_str(&grid.finish())
     }
 }

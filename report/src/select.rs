@@ -1,11 +1,12 @@
-//! Chooses and orders regions.
+//! Chooses ranks, and chooses and orders regions.
 
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use wildmatch::WildMatch;
 
-use crate::load::Report;
 use crate::region::Region;
+use crate::report::Report;
 
 /// Which regions to show. The default keeps all.
 #[derive(Clone, Debug, Default)]
@@ -116,4 +117,34 @@ impl Filter {
 pub(crate) fn by_provider<'a>(report: &'a Report, indices: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
     let key = |index: usize| (&report.regions[index].provider, report.regions[index].clock);
     indices.chunk_by(move |&a, &b| key(a) == key(b))
+}
+
+/// A choice of ranks, written like `0,8-15`.
+///
+/// ```
+/// let ranks: flowprobe_report::RankSet = "0,8-15".parse()?;
+/// assert!(ranks.contains(9) && !ranks.contains(1));
+/// # Ok::<(), String>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RankSet(Vec<RangeInclusive<u32>>);
+
+impl RankSet {
+    /// Whether `rank` was chosen.
+    pub fn contains(&self, rank: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&rank))
+    }
+}
+
+impl FromStr for RankSet {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+        };
+        let ranges = text.split(',').map(range).collect::<Option<_>>();
+        ranges.map(Self).ok_or_else(|| "expected ranks and rising ranges, such as 0,8-15".to_owned())
+    }
 }

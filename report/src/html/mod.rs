@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::load::Report;
-use crate::render::{data, sections};
+use crate::render::json as summary;
+use crate::render::sections;
+use crate::report::Report;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
@@ -29,7 +30,7 @@ pub fn html(report: &Report, mut out: impl Write) -> io::Result<()> {
 
 fn page_data(report: &Report) -> Value {
     let regions = report.regions.iter().enumerate().map(|(index, region)| {
-        let mut fields = data::region(report, index);
+        let mut fields = summary::region(report, index);
         fields["module"] = json!(region.module);
         fields["site"] = json!(region.site);
         fields["lines"] = json!(report.site(region).lines);

@@ -4,11 +4,13 @@ use std::{fmt, io};
 
 use serde_json::json;
 
+use super::grid::Grid;
 use super::table::{label, remark};
-use super::text::{self, Grid, plural};
+use super::text::{self, plural};
+use super::units;
 use crate::diff::{Change, Diff, Verdict};
-use crate::load::Report;
 use crate::region::Region;
+use crate::report::Report;
 
 /// At most this many regions are listed for each verdict other than `slower`.
 const MAX_ROWS: usize = 12;
@@ -60,16 +62,16 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 fn cells(change: &Change) -> Vec<String> {
-    let median = |region: Option<&Region>| region.and_then(|r| r.durations.quantile(0.5)).map(text::time);
-    let mut calls: Vec<_> = change.old.into_iter().chain(change.new).map(|r| text::amount(r.count as f64)).collect();
+    let median = |region: Option<&Region>| region.and_then(|r| r.durations.quantile(0.5)).map(units::time);
+    let mut calls: Vec<_> = change.old.into_iter().chain(change.new).map(|r| units::amount(r.count as f64)).collect();
     calls.dedup();
-    let signed = |change: f64| format!("{}{}", if change < 0.0 { "" } else { "+" }, text::percent(change));
+    let signed = |change: f64| format!("{}{}", if change < 0.0 { "" } else { "+" }, units::percent(change));
     let cells = [
         Some(calls.join(" → ")),
         median(change.old),
         median(change.new),
         change.change.map(signed),
-        change.noise.map(|noise| if noise < 10.0 { format!("±{}", text::percent(noise)) } else { "too short".into() }),
+        change.noise.map(|noise| if noise < 10.0 { format!("±{}", units::percent(noise)) } else { "too short".into() }),
         Some(word(change.verdict).to_owned()),
     ];
     cells.map(Option::unwrap_or_default).into()

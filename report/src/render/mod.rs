@@ -1,8 +1,12 @@
 //! The forms in which a report is shown, other than HTML. Labels are text in all of them.
 
-pub(crate) mod data;
+pub(crate) mod csv;
 mod diff;
+mod grid;
+pub(crate) mod json;
+mod roofline;
 pub(crate) mod sections;
 pub(crate) mod table;
 pub(crate) mod text;
 pub(crate) mod trace;
+mod units;

@@ -2,11 +2,13 @@
 
 use indexmap::IndexSet;
 
+use super::grid::Grid;
 use super::table::label;
-use super::text::{self, Grid, plural};
-use crate::load::Report;
+use super::text::{self, left_out, plural};
+use super::units;
 use crate::ranks::{RankSpread, RankTime};
 use crate::region::Region;
+use crate::report::{Module, Report};
 
 /// Counters are shown this many to a table.
 const COUNTER_COLUMNS: usize = 3;
@@ -20,9 +22,9 @@ pub(super) fn ranks(report: &Report, shown: &[usize]) -> String {
         return String::new();
     }
     let cells = |spread: &RankSpread| {
-        let time = |time: RankTime| [text::time(time.ns), format!("#{}", time.rank)];
+        let time = |time: RankTime| [units::time(time.ns), format!("#{}", time.rank)];
         let times = [spread.min, spread.median, spread.max].into_iter().flat_map(time);
-        [spread.ranks.to_string()].into_iter().chain(times).chain([text::percent(spread.imbalance)]).collect()
+        [spread.ranks.to_string()].into_iter().chain(times).chain([units::percent(spread.imbalance)]).collect()
     };
     let headings = ["ranks", "min", "rank", "median", "rank", "max", "rank", "imbalance"];
     let mut grid = Grid::new("across ranks", &headings);
@@ -38,7 +40,7 @@ pub(super) fn messages(report: &Report, shown: &[usize]) -> String {
     let mut grid = Grid::new("MPI, all ranks", &["calls", "bytes", "time", "waiting"]);
     for region in regions(report, shown).filter(|region| report.site(region).mpi) {
         let row = |calls, bytes, ns, wait: Option<f64>| {
-            vec![text::amount(calls), text::bytes(bytes), text::time(ns), wait.map(text::time).unwrap_or_default()]
+            vec![units::amount(calls), units::bytes(bytes), units::time(ns), wait.map(units::time).unwrap_or_default()]
         };
         let bytes = region.message_sizes.values().map(|bin| bin.bytes).sum();
         grid.row(0, &report.site(region).name, row(region.count as f64, bytes, region.total_ns, region.wait_ns));
@@ -47,7 +49,7 @@ pub(super) fn messages(report: &Report, shown: &[usize]) -> String {
             let sizes = if bin == 0 {
                 "empty".into()
             } else {
-                format!("{} to {}", text::bytes(least), text::bytes(most - 1.0))
+                format!("{} to {}", units::bytes(least), units::bytes(most - 1.0))
             };
             grid.row(2, &sizes, row(sum.calls, sum.bytes, sum.total_ns, None));
         }
@@ -76,42 +78,51 @@ pub(super) fn counters(report: &Report, shown: &[usize]) -> String {
         }
         out
     };
-    table(|region| &region.counters, text::amount) + &table(|region| &region.joules, text::joules)
+    table(|region| &region.counters, units::amount) + &table(|region| &region.joules, units::joules)
 }
 
+/// `name`, with its graph if there are several.
+fn qualified(report: &Report, module: &Module, name: &str) -> String {
+    if report.modules.len() == 1 { name.to_owned() } else { format!("{}/{name}", module.description.graph) }
+}
+
+/// The largest containers, and what each memory space held at its peak.
 pub(super) fn memory(report: &Report, max_rows: usize) -> String {
-    let name = |module: &crate::Module, name: &str| match report.modules.len() {
-        1 => name.to_owned(),
-        _ => format!("{}/{name}", module.description.graph),
-    };
-    let modules = || report.modules.iter();
-    let mut containers: Vec<_> = modules().flat_map(|m| m.memory.containers.iter().map(move |c| (m, c))).collect();
+    containers(report, max_rows) + &peaks(report, max_rows)
+}
+
+fn containers(report: &Report, max_rows: usize) -> String {
+    let mut containers: Vec<_> =
+        report.modules.iter().flat_map(|m| m.memory.containers.iter().map(move |c| (m, c))).collect();
     containers.sort_by_key(|(_, container)| std::cmp::Reverse(container.largest_bytes));
     let mut grid = Grid::new("memory", &["space", "allocations", "largest", "in all"]);
     for (module, container) in containers.iter().take(max_rows) {
         let cells = vec![
             text::fit(&container.space, 12),
-            text::amount(container.allocations as f64),
-            text::bytes(container.largest_bytes as f64),
-            text::bytes(container.bytes as f64),
+            units::amount(container.allocations as f64),
+            units::bytes(container.largest_bytes as f64),
+            units::bytes(container.bytes as f64),
         ];
-        grid.row(0, &name(module, &container.name), cells);
+        grid.row(0, &qualified(report, module, &container.name), cells);
     }
-    let mut out = grid.finish() + &left_out(containers.len(), max_rows, "smaller container");
+    grid.finish() + &left_out(containers.len(), max_rows, "smaller container")
+}
 
-    let mut spaces: Vec<_> = modules().flat_map(|m| m.memory.spaces.iter().map(move |s| (m, s))).collect();
+fn peaks(report: &Report, max_rows: usize) -> String {
+    let mut out = String::new();
+    let mut spaces: Vec<_> = report.modules.iter().flat_map(|m| m.memory.spaces.iter().map(move |s| (m, s))).collect();
     spaces.sort_by_key(|(_, space)| std::cmp::Reverse(space.peak_bytes));
     for (module, space) in spaces.iter().filter(|(_, space)| space.peak_bytes > 0).take(max_rows) {
         let mut live: Vec<_> = space.live_at_peak.iter().collect();
         live.sort_by_key(|live| std::cmp::Reverse(live.bytes));
         let named =
-            live.iter().take(max_rows).map(|live| format!("{} ({})", live.name, text::bytes(live.bytes as f64)));
+            live.iter().take(max_rows).map(|live| format!("{} ({})", live.name, units::bytes(live.bytes as f64)));
         let more = (live.len() > max_rows).then(|| format!("and {} more", live.len() - max_rows));
         let held = named.chain(more).collect::<Vec<_>>().join(", ");
         out += &text::wrap(&format!(
             "{} peak {}: {held}",
-            name(module, &space.space),
-            text::bytes(space.peak_bytes as f64)
+            qualified(report, module, &space.space),
+            units::bytes(space.peak_bytes as f64)
         ));
     }
     out
@@ -123,29 +134,21 @@ pub(super) fn timeline(report: &Report, max_rows: usize) -> String {
     for track in timeline.tracks.iter().take(max_rows) {
         let span_ns = track.end_ns.saturating_sub(track.start_ns).max(1) as f64;
         let cells = vec![
-            text::amount(track.events as f64),
-            text::time(span_ns),
-            text::percent(track.busy_ns as f64 / span_ns),
-            text::time(track.longest_gap_ns as f64),
+            units::amount(track.events as f64),
+            units::time(span_ns),
+            units::percent(track.busy_ns as f64 / span_ns),
+            units::time(track.longest_gap_ns as f64),
         ];
         grid.row(0, &track.name, cells);
     }
     grid.finish() + &left_out(timeline.tracks.len(), max_rows, "more track")
 }
 
-fn left_out(rows: usize, max_rows: usize, noun: &str) -> String {
-    if rows > max_rows {
-        format!("{} not shown; --all shows them\n", plural(rows - max_rows, noun))
-    } else {
-        String::new()
-    }
-}
-
 /// What the reader should know beyond the figures, a sentence each.
 pub(crate) fn findings(report: &Report) -> Vec<String> {
     let mut findings = Vec::new();
     if let Some(slow) = &report.slow_rank {
-        let [own, median] = [slow.compute_ns, slow.median_compute_ns].map(text::time);
+        let [own, median] = [slow.compute_ns, slow.median_compute_ns].map(units::time);
         let cause = slow.region.map(|index| format!(", mostly in {}", label(report, &report.regions[index])));
         findings.push(format!(
             "Slow rank: rank {} on {} spent {own} outside MPI against a median of {median}{}.",

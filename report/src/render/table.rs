@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::grid::Grid;
 use super::sections;
-use super::text::{self, Grid, plural, wrap};
-use crate::load::Report;
+use super::text::{self, left_out, plural, wrap};
+use super::units;
 use crate::region::{Accuracy, Clock, Region};
+use crate::report::Report;
 use crate::select::{Filter, by_provider};
 
 /// Unless all rows are asked for, a tree keeps about this many.
@@ -34,10 +36,7 @@ pub fn table(report: &Report, options: &TableOptions) -> String {
         let shown = if options.all || options.filter.is_flat() { group.to_vec() } else { largest(report, group) };
         if !(has_times && counts_only(group)) {
             out += &times(report, &shown, &options.filter, &mut marks);
-            if shown.len() < group.len() {
-                out +=
-                    &format!("{} not shown; --all shows them\n", plural(group.len() - shown.len(), "smaller region"));
-            }
+            out += &left_out(group.len(), shown.len(), "smaller region");
             out += &sections::ranks(report, &shown);
             out += &sections::messages(report, group);
         }
@@ -106,7 +105,7 @@ impl Mark {
     }
 
     fn meaning(self, report: &Report) -> String {
-        let cost = text::time(report.processes.probe_cost_ns);
+        let cost = units::time(report.processes.probe_cost_ns);
         let meaning = match self {
             Self::TooShort => &format!("too short to trust: probes, at {cost} each, take over a tenth of its time"),
             Self::Launch => "the host's clock times only the launch; `-i gpu-events` times the work on the GPU",
@@ -130,7 +129,7 @@ fn times(report: &Report, shown: &[usize], filter: &Filter, marks: &mut BTreeSet
     let mut grid = Grid::new(&format!("{} ({clock})", first.provider), &headings);
     for &index in shown {
         let region = &report.regions[index];
-        let outer = std::iter::successors(region.parent, |&parent| report.regions[parent].parent);
+        let outer = report.around(region);
         let indent = if filter.is_flat() { 0 } else { outer.filter(|at| shown.binary_search(at).is_ok()).count() };
         let mut sign = |mark: Mark, applies: bool| {
             marks.extend(applies.then_some(mark));
@@ -169,17 +168,17 @@ pub(super) fn label(report: &Report, region: &Region) -> String {
 fn cells(report: &Report, region: &Region, estimate: &str, bound: &str) -> Vec<String> {
     let ranks = f64::from(report.processes.ranks.max(1));
     let sum =
-        |ns: f64| if region.sampled == 0 { "?".to_owned() } else { format!("{estimate}{}", text::time(ns / ranks)) };
-    let quantile = |fraction| region.durations.quantile(fraction).map(text::time).unwrap_or_default();
+        |ns: f64| if region.sampled == 0 { "?".to_owned() } else { format!("{estimate}{}", units::time(ns / ranks)) };
+    let quantile = |fraction| region.durations.quantile(fraction).map(units::time).unwrap_or_default();
     let rate = |rate: Option<f64>| {
         let rate = rate.filter(|&rate| rate >= 0.005 && region.clock != Clock::Emulated);
-        rate.map(|rate| format!("{bound}{}", text::digits(rate))).unwrap_or_default()
+        rate.map(|rate| format!("{bound}{}", units::digits(rate))).unwrap_or_default()
     };
     vec![
-        text::amount(region.count as f64 / ranks),
+        units::amount(region.count as f64 / ranks),
         sum(region.total_ns),
         sum(region.self_ns),
-        text::percent(region.share),
+        units::percent(region.share),
         quantile(0.5),
         quantile(0.99),
         region.thread_imbalance.map(|imbalance| format!("{:.0}%", 100.0 * imbalance)).unwrap_or_default(),
@@ -200,7 +199,7 @@ pub(super) fn remark(report: &Report, region: &Region) -> String {
     }
     parts.extend(site.source.as_deref().map(|source| text::fit(source, 28)));
     let intensity = region.intensity().filter(|&intensity| intensity > 0.0);
-    parts.extend(intensity.map(|intensity| format!("{} flop/B", text::digits(intensity))));
+    parts.extend(intensity.map(|intensity| format!("{} flop/B", units::digits(intensity))));
     parts.extend(report.placement(region).map(|placement| placement.to_string()));
     if region.dropped > 0 {
         parts.push(format!("{} not timed", plural(region.dropped as usize, "call")));

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use crate::load::Report;
 use crate::region::Region;
+use crate::report::Report;
 use crate::select::Filter;
 use crate::timeline::{Event, Lane, Timeline};
 
@@ -66,7 +66,7 @@ fn counter_head(name: &str, category: &str, args: &Value) -> String {
 /// Counter tracks show the mean rates of whichever outermost map is running.
 fn rate_heads(report: &Report, region: &Region) -> Option<[String; 2]> {
     let is_map = |region: &Region| report.site(region).kind == "map";
-    let mut outer = std::iter::successors(region.parent, |&parent| report.regions[parent].parent);
+    let mut outer = report.around(region);
     let gb_per_s = region.gb_per_s().filter(|_| is_map(region) && !outer.any(|at| is_map(&report.regions[at])))?;
     Some([[gb_per_s, region.gflop_per_s().unwrap_or(0.0)], [0.0; 2]].map(|rates| {
         let [bytes, flops] = rates.map(|rate| if rate < 1e15 { (rate.max(0.0) * 1e3).round() / 1e3 } else { 0.0 });

@@ -1,20 +1,19 @@
 //! Streams timeline files. Nothing here keeps more than one record.
 
-use std::collections::{BTreeMap, HashMap};
+mod summary;
+
+use std::collections::HashMap;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use serde::Serialize;
+pub use summary::{TimelineSummary, Track};
 
-use crate::load::Report;
 use crate::render::text::printable;
+use crate::report::Report;
 use crate::{files, wire};
 
 const HEADER: &[u8; 16] = b"FPTIMELN\x01\0\0\0\x20\0\0\0";
-
-/// A summary keeps no more tracks than this.
-const MAX_TRACKS: usize = 4096;
 
 /// The timeline file of one process.
 #[derive(Debug)]
@@ -150,87 +149,13 @@ impl Iterator for Events {
                 Err(error) => return Some(Err(error)),
             }
             let word = |at: usize| u32::from_le_bytes([record[at], record[at + 1], record[at + 2], record[at + 3]]);
-            let long = |at: usize| u64::from(word(at)) | u64::from(word(at + 4)) << 32;
-            let found = self.channels.get(&word(16)).and_then(|sites| *sites.get(word(20) as usize)?);
-            if let Some((region, is_part)) = found.filter(|_| long(0) <= long(8)) {
-                let lane = word(28).checked_sub(1).map_or(Lane::Thread(word(24)), Lane::Stream);
-                return Some(Ok(Event { start_ns: long(0), end_ns: long(8), region, is_part, lane }));
+            let [start_ns, end_ns] = [0, 8].map(|at| u64::from(word(at)) | u64::from(word(at + 4)) << 32);
+            let [channel, site, thread, track] = [16, 20, 24, 28].map(word);
+            let found = self.channels.get(&channel).and_then(|sites| *sites.get(site as usize)?);
+            if let Some((region, is_part)) = found.filter(|_| start_ns <= end_ns) {
+                let lane = track.checked_sub(1).map_or(Lane::Thread(thread), Lane::Stream);
+                return Some(Ok(Event { start_ns, end_ns, region, is_part, lane }));
             }
         }
-    }
-}
-
-/// What the timelines hold.
-#[derive(Debug, Default, Serialize)]
-pub struct TimelineSummary {
-    /// The number of events.
-    pub events: u64,
-    /// The threads and GPU streams, up to 4,096 of them.
-    pub tracks: Vec<Track>,
-}
-
-/// The events of one thread or GPU stream.
-#[derive(Debug, Default, Serialize)]
-pub struct Track {
-    /// For example `rank 3, thread 0`.
-    pub name: String,
-    /// The number of events.
-    pub events: u64,
-    /// When the first began, in process time.
-    pub start_ns: u64,
-    /// When the last ended.
-    pub end_ns: u64,
-    /// The time in events that have no other event inside.
-    pub busy_ns: u64,
-    /// The longest time between two such events.
-    pub longest_gap_ns: u64,
-    #[serde(skip)]
-    busy_until_ns: Option<u64>,
-}
-
-impl Track {
-    fn add(&mut self, event: &Event) {
-        // Events come in the order of their ends, so one that starts after the last has ended holds no other.
-        if event.start_ns >= self.end_ns {
-            self.busy_ns = self.busy_ns.saturating_add(event.end_ns - event.start_ns);
-            let gap_ns = self.busy_until_ns.map_or(0, |until| event.start_ns.saturating_sub(until));
-            self.longest_gap_ns = self.longest_gap_ns.max(gap_ns);
-            self.busy_until_ns = Some(event.end_ns);
-        }
-        self.start_ns = if self.events == 0 { event.start_ns } else { self.start_ns.min(event.start_ns) };
-        self.end_ns = self.end_ns.max(event.end_ns);
-        self.events += 1;
-    }
-}
-
-impl Report {
-    /// Whether any process recorded a timeline.
-    pub fn has_timeline(&self) -> bool {
-        !self.timelines.is_empty()
-    }
-
-    /// Reads through the timelines, if there are any, and sets [`timeline`](Self::timeline).
-    pub fn summarise_timelines(&mut self) {
-        let mut summary = TimelineSummary::default();
-        let warnings: Vec<_> = self.timelines.iter().filter_map(|file| summary.add(self, file).err()).collect();
-        self.warnings.extend(warnings);
-        self.timeline = (summary.events > 0).then_some(summary);
-    }
-}
-
-impl TimelineSummary {
-    fn add(&mut self, report: &Report, timeline: &Timeline) -> Result<(), String> {
-        let mut tracks: BTreeMap<Lane, Track> = BTreeMap::new();
-        for event in timeline.events(report)? {
-            let event = event.map_err(|error| format!("cannot read {}: {error}", timeline.path.display()))?;
-            self.events += 1;
-            if self.tracks.len() + tracks.len() < MAX_TRACKS || tracks.contains_key(&event.lane) {
-                tracks.entry(event.lane).or_default().add(&event);
-            }
-        }
-        let named =
-            tracks.into_iter().map(|(lane, track)| Track { name: format!("{}, {lane}", timeline.name()), ..track });
-        self.tracks.extend(named);
-        Ok(())
     }
 }

@@ -1,0 +1,30 @@
+//! A machine, and a place on its roofline, as text.
+
+use std::fmt;
+
+use super::grid::Grid;
+use super::{text, units};
+use crate::roofline::{Limit, Machine, Placement};
+
+impl fmt::Display for Placement {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.limit {
+            Limit::MemoryBound => write!(out, "memory-bound, {:.0}% of roof", 100.0 * self.of_roof),
+            Limit::ComputeBound => write!(out, "compute-bound, {:.0}% of roof", 100.0 * self.of_roof),
+            Limit::TooSmall => write!(out, "too small for threads"),
+        }
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{} with {}", text::printable(&self.host), text::plural(self.threads as usize, "thread"))?;
+        writeln!(out, "peak: {} GFLOP/s in double precision", units::digits(self.peak_gflop_per_s))?;
+        writeln!(out, "starting and joining the threads: {}", units::time(self.team_ns))?;
+        let mut grid = Grid::new("working set", &["GB/s"]);
+        for level in &self.bandwidth {
+            grid.row(0, &units::bytes(level.bytes), vec![units::digits(level.gb_per_s)]);
+        }
+        out.write_str(&grid.finish())
+    }
+}

@@ -1,0 +1,100 @@
+//! The merged report.
+
+use serde::Serialize;
+
+use crate::description::{Description, Site};
+use crate::memory::Memory;
+use crate::ranks::{RankSpread, SlowRank};
+use crate::region::Region;
+use crate::roofline::Machine;
+use crate::timeline::{Timeline, TimelineSummary};
+
+/// A generated library.
+#[derive(Debug)]
+pub struct Module {
+    /// What the compiler said about it.
+    pub description: Description,
+    /// What the `memory` provider recorded.
+    pub memory: Memory,
+}
+
+/// The processes that wrote the reports.
+#[derive(Debug, Default, Serialize)]
+pub struct Processes {
+    /// The number of report files that were merged.
+    pub files: usize,
+    /// How many of them were written while the process was still running.
+    pub incomplete: usize,
+    /// The number of different ranks among them.
+    pub ranks: u32,
+    /// The number of ranks that the launcher started.
+    pub launched_ranks: Option<u32>,
+    /// The host of the first.
+    pub host: String,
+    /// The longest wall time.
+    pub elapsed_ns: u64,
+    /// The largest resident size.
+    pub peak_rss_bytes: u64,
+    /// The highest cost of one `timer` probe.
+    pub probe_cost_ns: f64,
+}
+
+/// Something that the measured program had to say, such as a counter that could not be read.
+#[derive(Debug, Serialize)]
+pub struct Note {
+    /// The words.
+    pub text: String,
+    /// In how many reports they appear.
+    pub times: usize,
+}
+
+/// The measurements of any number of processes, merged.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// The libraries that were measured.
+    pub modules: Vec<Module>,
+    /// The regions, provider by provider, each followed by those inside it.
+    pub regions: Vec<Region>,
+    /// Who wrote the reports.
+    pub processes: Processes,
+    /// Each rank's measured time outside MPI calls.
+    pub compute: Option<RankSpread>,
+    /// The rank that the others wait for, if there is one.
+    pub slow_rank: Option<SlowRank>,
+    /// What the programs had to say.
+    pub notes: Vec<Note>,
+    /// What had to be left out, and why.
+    pub warnings: Vec<String>,
+    /// The machine whose roofline the regions are placed on. The caller sets it.
+    pub machine: Option<Machine>,
+    /// What the timelines hold, after [`Report::summarise_timelines`].
+    pub timeline: Option<TimelineSummary>,
+    pub(crate) timelines: Vec<Timeline>,
+}
+
+impl Report {
+    /// The site that `region` measures.
+    pub fn site(&self, region: &Region) -> &Site {
+        &self.modules[region.module].description.sites[region.site]
+    }
+
+    /// The name of the graph that `region` is in.
+    pub fn graph(&self, region: &Region) -> &str {
+        &self.modules[region.module].description.graph
+    }
+
+    /// The names of the sites around `region` and its own, from the outside in, joined by `/`.
+    pub fn path(&self, region: &Region) -> String {
+        let description = &self.modules[region.module].description;
+        let sites = std::iter::once(region.site).chain(description.ancestors(region.site));
+        let wholes = sites.filter(|&site| description.whole_of(site).is_none());
+        let mut names: Vec<&str> = wholes.map(|site| description.sites[site].name.as_str()).collect();
+        names.reverse();
+        names.join("/")
+    }
+
+    /// The indices of the regions around `region`, from the inside out.
+    pub(crate) fn around(&self, region: &Region) -> impl Iterator<Item = usize> {
+        std::iter::successors(region.parent, |&parent| self.regions[parent].parent)
+    }
+}
