@@ -108,7 +108,7 @@ spelled!(
     Lifetime {
         /// As long as the innermost scope that holds all its uses.
         Scope = "Scope",
-        /// As long as the state that uses it, even if a map in it would do.
+        /// As long as the state that uses it, even if a map in it would do; or as the graph, if several do.
         State = "State",
         /// As long as one execution of the graph that declares it.
         Sdfg = "SDFG",

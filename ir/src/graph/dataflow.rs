@@ -160,7 +160,7 @@ spelled!(
         CpuPersistent = "CPU_Persistent",
         /// Shared among the MPI ranks.
         Mpi = "MPI",
-        /// On the GPU, in the way that suits its depth.
+        /// Chosen like `Default`.
         GpuDefault = "GPU_Default",
         /// As a GPU kernel.
         GpuDevice = "GPU_Device",
