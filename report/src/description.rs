@@ -1,4 +1,15 @@
 //! What the compiler says about a library: its sites, an outline of its graph, and its code.
+//!
+//! ```
+//! let report = flowprobe_report::Report::load(&["tests/released"])?;
+//! let description = &report.modules[0].description;
+//! let map = description.sites.iter().position(|site| site.kind == "map").unwrap();
+//! assert_eq!(description.sites[map].writes, ["mean"]);
+//!
+//! let around = description.ancestors(map).map(|site| description.sites[site].kind.as_str());
+//! assert_eq!(Vec::from_iter(around), ["state", "region", "sdfg"]);
+//! # Ok::<(), flowprobe_report::Error>(())
+//! ```
 
 use serde::{Deserialize, Serialize};
 

@@ -50,11 +50,25 @@ pub struct Change<'a> {
 }
 
 /// The comparison of two reports. Its `Display` is the table.
+///
+/// Regions are matched by their names and by what they write, so the graph may have been edited in between.
+///
+/// ```
+/// use flowprobe_report::{Diff, Report, Verdict};
+///
+/// let [old, mut new] = [Report::load(&["tests/released"])?, Report::load(&["tests/released"])?];
+/// new.regions.retain(|region| region.provider == "timer");
+/// let diff = Diff::new(&old, &new);
+/// assert_eq!(diff.regressions(10.0).count(), 0);
+/// assert_eq!(diff.changes[0].verdict, Verdict::Removed);
+/// assert_eq!(diff.label(&diff.changes[0]), "alloc_smooth (memory)");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Diff<'a> {
-    /// The old report.
+    /// The baseline, to which changes are relative.
     pub old: &'a Report,
-    /// The new report.
+    /// The report that is judged.
     pub new: &'a Report,
     /// Every region: the slower ones first, and within a verdict those that cost most.
     pub changes: Vec<Change<'a>>,

@@ -4,6 +4,16 @@
 const BUCKETS: u16 = 8 * 62;
 
 /// The distribution of a region's durations.
+///
+/// ```
+/// use flowprobe_report::Report;
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let durations = &report.regions.iter().find(|region| report.site(region).kind == "map").unwrap().durations;
+/// assert_eq!(durations.count(), 15.0);
+/// assert_eq!(durations.quantile(1.0), durations.max_ns().map(|ns| ns as f64));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
     /// The buckets that are not empty, in order.

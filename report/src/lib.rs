@@ -5,13 +5,20 @@
 //! compiler: all that it says about a program comes from the [`description`] stored with the measurements, so a report
 //! can be read on any machine. It executes nothing, and trusts nothing in the files.
 //!
-//! ```no_run
-//! use flowprobe_report::{Report, TableOptions, table};
+//! The examples read `tests/released`, the report of five calls of a graph `smooth`, each of which runs a parallel map
+//! and a copy three times. It was measured by `timer` and `memory`.
 //!
-//! let report = Report::load(&["flowprobe-reports"])?;
-//! print!("{}", table(&report, &TableOptions::default()));
+//! ```
+//! use flowprobe_report::Report;
+//!
+//! let report = Report::load(&["tests/released"])?;
+//! let costliest = report.regions.iter().max_by(|a, b| a.self_ns.total_cmp(&b.self_ns)).unwrap();
+//! assert_eq!(report.path(costliest), "smooth/for_5/MapState/smooth_7");
+//! assert_eq!(costliest.count, 15);
 //! # Ok::<(), flowprobe_report::Error>(())
 //! ```
+
+#![warn(missing_docs)]
 
 pub mod description;
 mod diff;

@@ -17,7 +17,7 @@ pub enum Error {
     /// A path that was given cannot be opened.
     #[error("cannot read {}: {source}", path.display())]
     Path {
-        /// The path.
+        /// As it was given.
         path: PathBuf,
         /// The system's reason.
         source: std::io::Error,
@@ -39,11 +39,28 @@ pub enum Error {
 impl Report {
     /// Merges report files and the reports in folders. Files that cannot be used are named in
     /// [`warnings`](Self::warnings), as long as one can.
+    ///
+    /// # Errors
+    ///
+    /// A path cannot be opened, the folders hold no report, or none of the reports can be used.
+    ///
+    /// ```
+    /// use flowprobe_report::{Error, Report};
+    ///
+    /// let report = Report::load(&["tests/released"])?;
+    /// assert_eq!((report.processes.files, report.warnings.len()), (1, 0));
+    /// assert!(matches!(Report::load(&["src"]), Err(Error::NoReports(_))));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
         Self::load_ranks(paths, None)
     }
 
     /// Like [`load`](Self::load), for some ranks only.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`load`](Self::load), and [`Error::NoSuchRanks`]. A process that is no MPI rank is in no set of ranks.
     pub fn load_ranks(paths: &[impl AsRef<Path>], ranks: Option<&RankSet>) -> Result<Self, Error> {
         let mut merger = Merger::default();
         // A rank may have several files. Taking them together lets the merge forget each rank when it is done.

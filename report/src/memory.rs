@@ -5,6 +5,15 @@ use serde::{Deserialize, Serialize};
 use crate::wire;
 
 /// The allocations of one library. Over several processes, sums are added and peaks are those of the largest.
+///
+/// ```
+/// use flowprobe_report::Report;
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let host = &report.modules[0].memory.spaces[0];
+/// assert_eq!((host.peak_bytes, host.live_at_peak[0].name.as_str()), (8_000_000, "mean"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Default, Serialize)]
 pub struct Memory {
     /// One entry for each allocation site.

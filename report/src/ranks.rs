@@ -17,9 +17,9 @@ const SLOW_EXCESS_NS: f64 = 1e6;
 /// One rank's time in a region.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct RankTime {
-    /// The rank.
+    /// Its number, as the launcher gave it.
     pub rank: u32,
-    /// Its time.
+    /// Its wall time in nanoseconds, summed over its executions and report files.
     pub ns: f64,
 }
 
@@ -42,7 +42,7 @@ pub struct RankSpread {
 /// A rank that the others have to wait for.
 #[derive(Clone, Debug, Serialize)]
 pub struct SlowRank {
-    /// The rank.
+    /// Its number, as the launcher gave it.
     pub rank: u32,
     /// Its host.
     pub host: String,

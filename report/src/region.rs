@@ -62,6 +62,13 @@ pub struct MessageBin {
 }
 
 /// One site as one provider saw it, summed over executions, processes and ranks.
+///
+/// ```
+/// use flowprobe_report::Region;
+///
+/// let triad = Region { count: 4, total_ns: 8e6, wall_ns: 8e6, bytes: Some(96e6), ..Region::default() };
+/// assert_eq!((triad.mean_ns(), triad.gb_per_s(), triad.gflop_per_s()), (2e6, Some(12.0), None));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Region {
     /// An index into [`Report::modules`](crate::Report::modules).

@@ -49,6 +49,16 @@ pub struct Note {
 }
 
 /// The measurements of any number of processes, merged.
+///
+/// ```
+/// use flowprobe_report::Report;
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let copy = report.regions.iter().find(|region| report.site(region).kind == "copy").unwrap();
+/// assert_eq!((report.graph(copy), report.site(copy).name.as_str()), ("smooth", "copy_mean_to_a"));
+/// assert_eq!(report.site(&report.regions[copy.parent.unwrap()]).kind, "state");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Default)]
 pub struct Report {
     /// The libraries that were measured.

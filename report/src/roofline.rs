@@ -9,6 +9,19 @@ use crate::report::Report;
 const TEAM_SHARE: f64 = 0.25;
 
 /// What a machine's CPUs can do, as `flowprobe roofline` measured it.
+///
+/// ```
+/// use flowprobe_report::{Limit, Machine, Report};
+///
+/// let mut report = Report::load(&["tests/released"])?;
+/// report.machine = Some(Machine::parse(
+///     r#"{"host": "node", "threads": 2, "peak_gflop_per_s": 100, "team_ns": 2000,
+///         "bandwidth": [{"bytes": 1e9, "gb_per_s": 20}]}"#,
+/// )?);
+/// let map = report.regions.iter().find(|region| report.site(region).kind == "map").unwrap();
+/// assert_eq!(report.placement(map).map(|place| place.limit), Some(Limit::MemoryBound));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Machine {
     /// The host's name.
@@ -60,6 +73,10 @@ impl Machine {
     pub const PROGRAM: &str = include_str!("roofline.cpp");
 
     /// Reads the file that `flowprobe roofline` wrote.
+    ///
+    /// # Errors
+    ///
+    /// The text is not such a file, lists no bandwidth, or has a peak or a bandwidth that is not positive.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut machine: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
         let positive = machine.bandwidth.iter().all(|level| level.gb_per_s > 0.0) && machine.peak_gflop_per_s > 0.0;

@@ -9,10 +9,20 @@ use crate::region::Region;
 use crate::report::Report;
 
 /// Which regions to show. The default keeps all.
+///
+/// ```
+/// use flowprobe_report::{Filter, Report};
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let top_two = Filter { providers: vec!["timer".into()], top: Some(2), ..Filter::default() };
+/// let kinds = top_two.apply(&report).into_iter().map(|index| report.site(&report.regions[index]).kind.as_str());
+/// assert_eq!(Vec::from_iter(kinds), ["map", "copy"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// A pattern with `*` and `?` for the region's name, its source position or an array that it writes. Without
-    /// either, any part may match.
+    /// A pattern with `*` and `?` for the region's name, its source position or an array that it writes. One
+    /// without wildcards may match any part.
     pub pattern: Option<String>,
     /// Kinds of site; none means all.
     pub kinds: Vec<String>,
@@ -20,7 +30,7 @@ pub struct Filter {
     pub providers: Vec<String>,
     /// The least share of the time, as a fraction.
     pub min_share: f64,
-    /// The number of levels of the tree.
+    /// How many levels of the tree to keep; 1 leaves only the outermost regions.
     pub levels: Option<usize>,
     /// Keep only this many regions of each provider, the first by `sort`.
     pub top: Option<usize>,
@@ -29,16 +39,20 @@ pub struct Filter {
 }
 
 /// What a flat list is ordered by, largest first.
+///
+/// ```
+/// assert_eq!("calls".parse(), Ok(flowprobe_report::SortKey::Calls));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SortKey {
-    /// Self time.
+    /// The time that lies in no region below.
     #[default]
     SelfTime,
-    /// Total time.
+    /// The time with all that is inside.
     Total,
     /// The number of executions.
     Calls,
-    /// Bytes accessed.
+    /// The bytes that the innermost memlets moved.
     Bytes,
     /// Floating-point operations.
     Flops,

@@ -21,6 +21,21 @@ const SCRIPTS: [&str; 7] = [
 ];
 
 /// Writes the report as one HTML file that needs no network.
+///
+/// The page holds the graph's outline and the generated source.
+///
+/// # Errors
+///
+/// Only those of `out`.
+///
+/// ```
+/// use flowprobe_report::{Report, html};
+///
+/// let mut page = Vec::new();
+/// html(&Report::load(&["tests/released"])?, &mut page)?;
+/// assert!(String::from_utf8(page)?.contains(r#""name":"smooth_7""#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn html(report: &Report, mut out: impl Write) -> io::Result<()> {
     // Without a `<` no label can end the script element or open a comment in it.
     let data = page_data(report).to_string().replace('<', "\\u003c");

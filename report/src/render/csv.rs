@@ -51,6 +51,22 @@ const COLUMNS: [(&str, &str); 37] = [
 ];
 
 /// Writes a line for each region, with a column for each counter and energy zone.
+///
+/// Text that a spreadsheet would take for a formula gets a `'` in front.
+///
+/// # Errors
+///
+/// Only those of `out`.
+///
+/// ```
+/// use flowprobe_report::{Filter, Report, csv};
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let mut sheet = Vec::new();
+/// csv(&report, &Filter { pattern: Some("copy_*".into()), ..Filter::default() }, &mut sheet)?;
+/// assert!(String::from_utf8(sheet)?.contains(",copy_mean_to_a,copy,timer,host,15,"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn csv(report: &Report, filter: &Filter, out: impl Write) -> io::Result<()> {
     let chosen = filter.apply(report);
     let regions = || chosen.iter().map(|&index| &report.regions[index]);

@@ -82,6 +82,21 @@ impl Serialize for Regions<'_> {
 }
 
 /// Writes the merged report as one JSON object.
+///
+/// # Errors
+///
+/// Only those of `out`.
+///
+/// ```
+/// use flowprobe_report::{Filter, Report, json};
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let mut text = Vec::new();
+/// json(&report, &Filter { kinds: vec!["map".into()], ..Filter::default() }, &mut text)?;
+/// let summary: serde_json::Value = serde_json::from_slice(&text)?;
+/// assert_eq!(summary["regions"][0]["count"], 15);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Whole<'a> {

@@ -26,6 +26,15 @@ pub struct TableOptions {
 }
 
 /// The report as text, at most 100 columns wide.
+///
+/// ```
+/// use flowprobe_report::{Report, TableOptions, table};
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let text = table(&report, &TableOptions::default());
+/// assert!(text.lines().any(|line| line.contains("map smooth_7") && line.contains("41.5 ms")));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn table(report: &Report, options: &TableOptions) -> String {
     let chosen = options.filter.apply(report);
     let mut out = heading(report);

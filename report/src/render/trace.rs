@@ -18,6 +18,23 @@ const MAX_NAMED_LANES: usize = 1 << 16;
 
 /// Streams the timelines as a trace, with all processes on one clock. Without a timeline, each region becomes one event
 /// as long as its total. Returns warnings about timelines that could not be read.
+///
+/// It writes in small pieces, so give it a buffered `out`.
+///
+/// # Errors
+///
+/// Writing fails, or reading does in the middle of a timeline.
+///
+/// ```
+/// use flowprobe_report::{Filter, Report, trace};
+///
+/// let report = Report::load(&["tests/released"])?;
+/// let mut text = Vec::new();
+/// let warnings = trace(&report, &Filter { kinds: vec!["sdfg".into()], ..Filter::default() }, &mut text)?;
+/// let calls = String::from_utf8(text)?.matches(r#""ph":"X""#).count();
+/// assert_eq!((calls, warnings.len()), (5, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn trace(report: &Report, filter: &Filter, out: impl Write) -> io::Result<Vec<String>> {
     let mut heads = vec![None; report.regions.len()];
     for index in filter.apply(report) {

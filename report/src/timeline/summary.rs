@@ -60,6 +60,19 @@ impl Report {
     }
 
     /// Reads through the timelines, if there are any, and sets [`timeline`](Self::timeline).
+    ///
+    /// Its memory does not grow with the number of events. A file that cannot be read is named in
+    /// [`warnings`](Self::warnings).
+    ///
+    /// ```
+    /// use flowprobe_report::Report;
+    ///
+    /// let mut report = Report::load(&["tests/released"])?;
+    /// report.summarise_timelines();
+    /// let second_thread = &report.timeline.unwrap().tracks[1];
+    /// assert_eq!(second_thread.events, 15);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn summarise_timelines(&mut self) {
         let mut summary = TimelineSummary::default();
         let warnings: Vec<_> = self.timelines.iter().filter_map(|file| summary.add(self, file).err()).collect();
