@@ -1,12 +1,43 @@
 //! `likwid`, `likwid-gpu` and `papi`: hardware counters.
 
-use flowprobe_codegen::{Answer, Context, Library, Place, Probe, Provider, SiteKind, Support, Vendor};
+use flowprobe_codegen::{
+    Answer, Candidate, Channel, Context, Dependency, IfMissing, Library, Place, Probe, Provider, SiteKind, Support,
+    Vendor,
+};
 
-use crate::meter::{self, Driven, declare, meter, only_on_the_calling_thread};
+use crate::meter::{self, declare, meter, only_on_the_calling_thread};
 
 pub struct Likwid;
 pub struct LikwidGpu;
 pub struct Papi;
+
+/// An outside library that the runtime drives.
+struct Driven {
+    name: &'static str,
+    /// What to install to get it.
+    packages: &'static str,
+    header: &'static str,
+    library: &'static str,
+    /// The function by which the build finds the library, and the runtime the copy that was linked.
+    function: &'static str,
+}
+
+impl Driven {
+    /// Adds it to `support`, with an expression for the version that the runtime is told.
+    fn add_to(&self, mut support: Support, version: &str) -> Support {
+        let (header, function) = (Some(self.header.into()), Some(self.function.into()));
+        support.needs.depend(Dependency {
+            name: self.name.into(),
+            install: format!("install {}", self.packages),
+            candidates: vec![Candidate { header, function, libraries: vec![self.library.into()], define: None }],
+            if_missing: IfMissing::Fail,
+        });
+        // After the graph's code, whose names the header's macros could otherwise break.
+        support.definitions = format!("#include <{}>", self.header);
+        support.channel = Some(Channel { clock: None, anchor: Some((self.function.into(), version.into())) });
+        support
+    }
+}
 
 const LIKWID: Driven = Driven {
     name: "LIKWID",

@@ -43,7 +43,7 @@ fn capture(place: &Place<'_>, function: &str) -> Result<String, String> {
 fn symbols(place: &Place<'_>, restores: bool) -> Probe {
     let function = if restores { "restore_symbol" } else { "save_symbol" };
     let (channel, state) = (place.library.channel(), place.site.element.block.unwrap_or(0));
-    let is_number = |ty: &Type| ty.is_integer() || matches!(ty, Type::Bool | Type::Float32 | Type::Float64);
+    let is_number = |ty: &Type| ty.is_integer() || matches!(ty, Type::Float32 | Type::Float64);
     let wanted =
         place.site.symbols.iter().filter(|(_, ty, value)| is_number(ty) && (!restores || matches!(value, Ex::Var(_))));
     let calls = wanted.map(|(name, _, value)| {

@@ -3,8 +3,7 @@
 use flowprobe_codegen::names::string_literal;
 use flowprobe_codegen::tree::{Ex, Window};
 use flowprobe_codegen::{
-    Candidate, Channel, Context, Dependency, IfMissing, Library, Place, Probe, SiteData, SiteKind, Support, Vendor,
-    Work, type_name,
+    Channel, Context, Library, Place, Probe, SiteData, SiteKind, Support, Vendor, Work, type_name,
 };
 use flowprobe_ir::Storage;
 
@@ -29,32 +28,6 @@ pub fn only_on_the_calling_thread(place: &Place<'_>, what: &str) -> Result<(), S
 pub fn support(library: &Library<'_>) -> Support {
     let includes = library.uses_gpu.then(|| "\"flowprobe/measure_gpu.hpp\"".into());
     Support { includes: includes.into_iter().collect(), channel: Some(Channel::default()), ..Support::default() }
-}
-
-/// An outside library that the runtime drives.
-pub struct Driven {
-    pub name: &'static str,
-    pub packages: &'static str,
-    pub header: &'static str,
-    pub library: &'static str,
-    pub function: &'static str,
-}
-
-impl Driven {
-    /// Adds it to `support`, with an expression for the version that the runtime is told.
-    pub fn add_to(&self, mut support: Support, version: &str) -> Support {
-        let (header, function) = (Some(self.header.into()), Some(self.function.into()));
-        support.needs.depend(Dependency {
-            name: self.name.into(),
-            install: format!("install {}", self.packages),
-            candidates: vec![Candidate { header, function, libraries: vec![self.library.into()], define: None }],
-            if_missing: IfMissing::Fail,
-        });
-        // After the graph's code, whose names the header's macros could otherwise break.
-        support.definitions = format!("#include <{}>", self.header);
-        support.channel = Some(Channel { clock: None, anchor: Some((self.function.into(), version.into())) });
-        support
-    }
 }
 
 /// An expression for the size of `elements` of `window`'s type.

@@ -7,21 +7,54 @@ use serde::Deserialize;
 /// Why a provider file was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {
+    /// It is not TOML, lacks `name` or `open`, or has a key that is unknown or of the wrong type.
     #[error("{0}")]
     Syntax(#[from] Box<toml::de::Error>),
+    /// The name could not be written in a selection.
     #[error("{0:?} cannot be a provider's name: start with a letter, and use only letters, digits, `-` and `_`")]
     BadName(String),
+    /// The name is one of a built-in provider's spellings, in any letter case.
     #[error("the name {0:?} belongs to a built-in provider; choose another")]
     TakenName(String),
+    /// An entry of `kinds` is no [`SiteKind`].
     #[error("there is no kind of site {0:?}; the kinds are {all}", all = SiteKind::ALL.map(SiteKind::word).join(", "))]
     UnknownKind(String),
+    /// A `${` starts none of the placeholders.
     #[error("`{key}` holds `${{{found}`; the placeholders are {all}", all = PLACEHOLDERS.map(|name| format!("${{{name}}}")).join(", "))]
-    UnknownPlaceholder { key: &'static str, found: String },
+    UnknownPlaceholder {
+        /// `open` or `close`.
+        key: &'static str,
+        /// What follows the `${`, up to the `}` or the end of the line.
+        found: String,
+    },
 }
 
 const PLACEHOLDERS: [&str; 8] = ["name", "label", "kind", "graph", "file", "line", "id", "local"];
 
 /// Opening and closing text for each site, with what it needs to compile. `docs/writing-providers.md` lists the keys.
+///
+/// ```
+/// use flowprobe_codegen::{Options, generate};
+/// use flowprobe_ir::{GraphBuilder, check};
+/// use flowprobe_providers::TextProvider;
+///
+/// let provider = TextProvider::parse(
+///     r#"
+///     name = "say"
+///     kinds = ["state"]
+///     includes = ["stdio.h"]
+///     open = 'puts("entering " ${label});'
+///     "#,
+/// )?;
+///
+/// let mut graph = GraphBuilder::new("idle");
+/// graph.state("wait", |_| {});
+/// let graph = check(graph.build()?, None)?;
+/// let options = Options { selections: vec!["say".into()], ..Options::default() };
+/// let generated = generate(&graph, &options, &mut [Box::new(provider)])?;
+/// assert!(generated.files[0].text.contains(r#"puts("entering " "wait");"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TextProvider {
@@ -67,6 +100,17 @@ fn fill(text: &str, values: &[String; 8]) -> Result<String, String> {
 
 impl TextProvider {
     /// Reads the text of a provider file.
+    ///
+    /// # Errors
+    ///
+    /// Each [`TextError`]. The C++ in it is not looked at.
+    ///
+    /// ```
+    /// use flowprobe_providers::{TextError, TextProvider};
+    ///
+    /// let misspelt = TextProvider::parse("name = 'say'\nopen = 'puts(${nme});'");
+    /// assert!(matches!(misspelt, Err(TextError::UnknownPlaceholder { key: "open", .. })));
+    /// ```
     pub fn parse(text: &str) -> Result<TextProvider, TextError> {
         let provider: TextProvider = toml::from_str(text).map_err(Box::new)?;
         let name = &provider.name;
@@ -104,7 +148,9 @@ impl Provider for TextProvider {
 
     fn probe(&self, place: &Place<'_>) -> Answer {
         let site = place.site;
-        if if self.per_thread { place.contents.thread_site } else { site.per_thread } {
+        // A parallel map is offered twice, as a whole and for each thread, and gets one probe.
+        let is_other_offer = if self.per_thread { place.contents.thread_site } else { site.per_thread };
+        if is_other_offer {
             return Ok(None);
         }
         let (file, line) = site.source.as_ref().map_or(("", 0), |source| (&source.file, source.line));

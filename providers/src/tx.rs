@@ -15,41 +15,30 @@ fn prefix(vendor: Vendor) -> &'static str {
 }
 
 fn marker_library(vendor: Vendor) -> Dependency {
-    let roctx = |header: &str, library: &str, define: &str| Candidate {
+    let candidate = |header: &str, function: Option<&str>, library: &str, define: &str| Candidate {
         header: Some(header.into()),
-        function: Some("roctxRangePushA".into()),
+        function: function.map(Into::into),
         libraries: vec![library.into()],
         define: Some(define.into()),
     };
+    let push = Some("roctxRangePushA");
     let (name, install, candidates) = match vendor {
-        Vendor::Cuda => {
-            let header = Some("nvtx3/nvToolsExt.h".into());
-            let nvtx = Candidate {
-                header,
-                function: None,
-                libraries: vec!["dl".into()],
-                define: Some("FLOWPROBE_NVTX".into()),
-            };
-            ("NVTX", "install the CUDA toolkit or the `nvidia-nvtx` wheel, and set CUDA_HOME", vec![nvtx])
-        }
-        Vendor::Hip => {
-            let candidates = vec![
-                roctx("rocprofiler-sdk-roctx/roctx.h", "rocprofiler-sdk-roctx", "FLOWPROBE_ROCTX_SDK"),
-                roctx("roctracer/roctx.h", "roctx64", "FLOWPROBE_ROCTX_LEGACY"),
-            ];
-            (
-                "rocTX",
-                "install ROCm's `rocprofiler-sdk-roctx` or `roctracer-dev` package, and set ROCM_PATH",
-                candidates,
-            )
-        }
+        Vendor::Cuda => (
+            "NVTX",
+            "install the CUDA toolkit or the `nvidia-nvtx` wheel, and set CUDA_HOME",
+            vec![candidate("nvtx3/nvToolsExt.h", None, "dl", "FLOWPROBE_NVTX")],
+        ),
+        Vendor::Hip => (
+            "rocTX",
+            "install ROCm's `rocprofiler-sdk-roctx` or `roctracer-dev` package, and set ROCM_PATH",
+            vec![
+                candidate("rocprofiler-sdk-roctx/roctx.h", push, "rocprofiler-sdk-roctx", "FLOWPROBE_ROCTX_SDK"),
+                candidate("roctracer/roctx.h", push, "roctx64", "FLOWPROBE_ROCTX_LEGACY"),
+            ],
+        ),
     };
-    Dependency {
-        name: name.into(),
-        install: install.into(),
-        candidates,
-        if_missing: IfMissing::Warn("markers are off".into()),
-    }
+    let if_missing = IfMissing::Warn("markers are off".into());
+    Dependency { name: name.into(), install: install.into(), candidates, if_missing }
 }
 
 impl Provider for Tx {
