@@ -5,29 +5,48 @@ views.push((() => {
   const view = byId("flame");
   let starts = new Map();
   let focus = null;
+  let rows = 1;
+  let extraBar = null;
 
-  function redraw() {
+  /** Where a region's bar starts and ends, as fractions of the view. */
+  function extent(region) {
     const [from, span] = focus ? [starts.get(focus), focus.share || 1] : [0, 1];
-    const bars = document.createDocumentFragment();
-    let rows = 1;
-    for (const region of state.regions) {
-      const left = Math.max((starts.get(region) - from) / span, 0);
-      const right = Math.min((starts.get(region) + region.share - from) / span, 1);
-      if (right - left < LEAST_WIDTH && region !== state.selected) continue;
-      const bar = element("div", { "data-region": region.id, title: summary(region) }, region.name);
-      bar.style.cssText = `left:${100 * left}%;width:max(${100 * (right - left)}%,2px);top:${ROW * region.depth}px`;
-      bar.style.background = heat(region.share, 0.9);
-      bars.append(bar);
-      rows = Math.max(rows, region.depth + 1);
-    }
-    view.style.height = `${ROW * rows}px`;
-    view.replaceChildren(bars);
+    const start = starts.get(region) - from;
+    return [Math.max(start / span, 0), Math.min((start + region.share) / span, 1)];
+  }
+
+  function drawBar(region) {
+    const [left, right] = extent(region);
+    const bar = element("div", { "data-region": region.id, title: summary(region) }, region.name);
+    bar.style.cssText = `left:${100 * left}%;width:max(${100 * (right - left)}%,2px);top:${ROW * region.depth}px`;
+    bar.style.background = heat(region.share, 0.9);
+    return bar;
+  }
+
+  /** Highlights a region's bar and returns it. One that is too narrow to be drawn gets a bar while it is selected. */
+  function mark(region) {
+    if (extraBar?.dataset.region !== String(region.id)) extraBar?.remove();
+    if (!highlight(view, region)) view.append((extraBar = drawBar(region)));
+    view.style.height = `${ROW * Math.max(rows, region.depth + 1)}px`;
+    return highlight(view, region);
   }
 
   function zoom(region) {
     focus = region;
-    redraw();
-    if (state.selected) highlight(view, state.selected);
+    const bars = document.createDocumentFragment();
+    rows = 1;
+    for (const each of state.regions.filter(isDrawn)) {
+      bars.append(drawBar(each));
+      rows = Math.max(rows, each.depth + 1);
+    }
+    view.style.height = `${ROW * rows}px`;
+    view.replaceChildren(bars);
+    if (state.selected) mark(state.selected);
+  }
+
+  function isDrawn(region) {
+    const [left, right] = extent(region);
+    return right - left >= LEAST_WIDTH;
   }
 
   selectOnClick(view);
@@ -46,9 +65,8 @@ views.push((() => {
       zoom(null);
     },
     select(region) {
-      if (!highlight(view, region)) zoom(null);
-      const bar = highlight(view, region);
-      if (bar) view.scrollTop = bar.offsetTop + 2 * ROW - view.clientHeight;
+      if (focus && !isDrawn(region)) zoom(null);
+      view.scrollTop = mark(region).offsetTop + 2 * ROW - view.clientHeight;
     },
   };
 })());

@@ -13,17 +13,18 @@ views.push((() => {
     return place;
   }
 
+  const tickLabel = (tick) => (tick < 0.001 ? tick.toExponential(0) : amount(tick));
   const note = (x, y, anchor, text) => shape("text", { class: "axis", x, y, "text-anchor": anchor }, text);
 
   function drawAxes(x, y) {
     const [left, right, bottom, top] = [x(x.ticks[0]), x(x.ticks.at(-1)), y(y.ticks[0]), y(y.ticks.at(-1))];
     for (const tick of x.ticks) {
       svg.append(shape("path", { class: "grid", d: `M${x(tick)},${top}V${bottom}` }));
-      svg.append(note(x(tick), bottom + 13, "middle", amount(tick)));
+      svg.append(note(x(tick), bottom + 13, "middle", tickLabel(tick)));
     }
     for (const tick of y.ticks) {
       svg.append(shape("path", { class: "grid", d: `M${left},${y(tick)}H${right}` }));
-      svg.append(note(left - 5, y(tick) + 3, "end", amount(tick)));
+      svg.append(note(left - 5, y(tick) + 3, "end", tickLabel(tick)));
     }
     svg.append(note((left + right) / 2, bottom + 27, "middle", "operations per distinct byte"));
     svg.append(note(left + 4, top + 10, "start", "GFLOP/s"));

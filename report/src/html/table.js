@@ -20,6 +20,7 @@ views.push((() => {
   ];
   let order = { key: "id", sign: 1 };
   let rows = [];
+  let painted = null;
 
   function drawRow(region) {
     const cells = columns.map(([, key, format]) => element("td", {}, format(region[key], region)));
@@ -33,6 +34,9 @@ views.push((() => {
   function paint() {
     const first = Math.min(Math.max(Math.floor(view.scrollTop / ROW) - 5, 0), rows.length);
     const shown = rows.slice(first, first + Math.ceil(view.clientHeight / ROW) + 10);
+    // Selecting scrolls, and the scroll event then finds the rows in place.
+    if (painted === `${first}+${shown.length}`) return;
+    painted = `${first}+${shown.length}`;
     const spacer = (count) => element("tr", { style: `height:${ROW * count}px` });
     body.replaceChildren(spacer(first), ...shown.map(drawRow), spacer(rows.length - first - shown.length));
   }
@@ -45,6 +49,7 @@ views.push((() => {
     rows.sort((a, b) => order.sign * ((value(a) > value(b)) - (value(a) < value(b))));
     head.replaceChildren(element("tr", {}, ...columns.map(drawHeading)));
     view.scrollTop = 0;
+    painted = null;
     paint();
   }
 
@@ -75,6 +80,7 @@ views.push((() => {
       const hidden = top < view.scrollTop || top + 2 * ROW > view.scrollTop + view.clientHeight;
       if (hidden) view.scrollTop = top - view.clientHeight / 2;
       paint();
+      highlight(body, region);
     },
   };
 })());

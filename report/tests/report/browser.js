@@ -19,6 +19,11 @@
   seen.boxesWhenClosed = all("#graph rect").length;
   click(document.querySelector('#flame [data-region="3"]'));
   seen.reopened = selection()[0];
+  // The copy is too short for a bar, and has one only while it is selected.
+  seen.bars = [4, 3].map((region) => {
+    click(document.querySelector(`#table [data-region="${region}"]`));
+    return [selection()[1], all("#flame div").length];
+  });
   seen.markup = all("b").length;
 
   const result = Object.assign(document.createElement("output"), { id: "seen" });

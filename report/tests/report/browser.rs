@@ -33,6 +33,7 @@ fn selecting_in_one_view_selects_in_all() {
     let expected = json!({
         "selections": [stencil, spmv, stencil, spmv], "heading": format!("map {AWKWARD}"), "code": ["two"],
         "sorted": ["2", "3", "1", "0", "4"], "boxesWhenClosed": 1, "reopened": "3", "markup": 0,
+        "bars": [["4", 5], ["3", 4]],
     });
     assert_eq!(serde_json::from_slice::<Value>(&bytes).unwrap(), expected);
 }
