@@ -64,7 +64,7 @@ fn comments_and_line_ends_do_not_count_towards_the_depth_of_code() {
         }
     }
     let one_expression = format!("x = ( # )\n{}1)", ("-".repeat(19_000) + "\n").repeat(50));
-    assert!(parse_statements(&one_expression).unwrap_err().problem.contains("levels deep"));
+    assert!(parse_statements(&one_expression).unwrap_err().problem.contains("limit of 20000 operators"));
 }
 
 #[test]

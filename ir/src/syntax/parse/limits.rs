@@ -48,8 +48,12 @@ pub(super) fn check_size(text: &str) -> Result<()> {
             _ => {}
         }
         operators += usize::from(token.is_operator() || token.is_non_soft_keyword());
-        if open > MAX_EXPRESSION_DEPTH || operators > MAX_STATEMENT_OPERATORS {
+        if open > MAX_EXPRESSION_DEPTH {
             return Err(too_deep());
+        }
+        if operators > MAX_STATEMENT_OPERATORS {
+            refuse!("a statement is past the limit of {MAX_STATEMENT_OPERATORS} operators, and may be as many levels deep";
+                help: "split it into several statements");
         }
     }
 }
