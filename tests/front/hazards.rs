@@ -389,3 +389,20 @@ fn a_map_sees_a_scalar_change_through_a_reference() {
     });
     assert_eq!(values::<i64>(&run(graph, [("N", Array::scalar(3))]), "seen"), [1, 2, 3]);
 }
+
+#[test]
+fn a_nested_graph_keeps_its_element_although_it_changes_the_index() {
+    let mut graph = GraphBuilder::new("push");
+    graph.array("stack", Type::Int64, "3");
+    graph.transient("top", Type::Int64, "");
+    graph.state("empty", |state| _ = state.tasklet("empty", "y = 0").output("y", "top"));
+    graph.state("push", |state| {
+        let push = state.nested("push", |inner| {
+            inner.scalar("cell", Type::Int64);
+            inner.state("grow", |state| _ = state.tasklet("grow", "y = x + 1").input("x", "size").output("y", "size"));
+            inner.state("store", |state| _ = state.tasklet("store", "y = 7").output("y", "cell"));
+        });
+        push.input("size", "top").output("size", "top").output("cell", "stack[top]");
+    });
+    assert_eq!(values::<i64>(&run(graph, [("stack", vector(&[0_i64; 3]))]), "stack"), [7, 0, 0]);
+}

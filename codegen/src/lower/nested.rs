@@ -6,7 +6,7 @@ use super::data::Located;
 use super::value::Value;
 use super::{At, Frame, Lowerer};
 use crate::SiteKind;
-use crate::tree::{Ex, Stmt};
+use crate::tree::{Ex, Stmt, VarId};
 
 impl<'g> Lowerer<'g> {
     pub(super) fn nested(&mut self, at: At<'g>, node: NodeId, nested: &'g Nested) -> Result<Vec<Stmt>> {
@@ -24,12 +24,18 @@ impl<'g> Lowerer<'g> {
             at.state.graph.incoming(node).into_iter().map(|edge| (edge, &edge.weight.dst_connector, End::Source));
         let outputs =
             at.state.graph.outgoing(node).into_iter().map(|edge| (edge, &edge.weight.src_connector, End::Destination));
+        let (mut arguments, mut written) = (Vec::new(), Vec::new());
         for (edge, connector, end) in inputs.chain(outputs).filter(|(edge, ..)| edge.memlet.is_some()) {
             if let Some(name) = connector {
                 let argument =
                     self.argument(at, (edge, end), name, nested, &mut out).within(|| format!("connector {name:?}"))?;
-                frame.containers.insert(name.clone(), argument);
+                written.extend(argument.pointer.base().filter(|_| end == End::Destination));
+                arguments.push((name, argument));
             }
+        }
+        for (name, argument) in arguments {
+            let pointer = self.hold_offsets(&argument.pointer, &written, &mut out);
+            frame.containers.insert(name.clone(), Located { pointer, ..argument });
         }
         let outer = std::mem::replace(&mut self.frame, frame);
         self.support(&nested.sdfg.support);
@@ -38,6 +44,18 @@ impl<'g> Lowerer<'g> {
         self.frame = outer;
         out.push(Stmt::site(site, body.within(|| nested.sdfg.describe())?));
         Ok(out)
+    }
+
+    /// An argument stays where it was at the call, so `out` copies each offset in `pointer` that reads what is `written`.
+    fn hold_offsets(&mut self, pointer: &Ex, written: &[VarId], out: &mut Vec<Stmt>) -> Ex {
+        pointer.rewrite(&mut |part| match (part, part.operands()) {
+            (Ex::Index(_), [array, offset]) if offset.mentions(&|var| written.contains(&var)) => {
+                let held = self.variable("offset", Type::Int64);
+                out.push(Stmt::Declare(held, Some(offset.clone())));
+                Some(self.hold_offsets(array, written, out).at(held.into()))
+            }
+            _ => None,
+        })
     }
 
     /// As in DaCe, a symbol takes its declared type, unless the value is a wider one of the same kind.

@@ -176,22 +176,29 @@ pub fn written_variables(body: &[Stmt], vars: &Vars) -> FxHashSet<VarId> {
 
 /// Whether a `break`, `continue` or `goto` leaves `body` from within a statement that satisfies `is_source`.
 pub(crate) fn jumps_out(body: &[Stmt], is_source: &dyn Fn(&Stmt) -> bool) -> bool {
-    fn leaves(stmt: &Stmt, in_loop: bool, counts: bool, test: (&FxHashSet<LabelId>, &dyn Fn(&Stmt) -> bool)) -> bool {
-        let (labels, is_source) = test;
-        let counts = counts || is_source(stmt);
+    fn leaves(
+        stmt: &Stmt,
+        (in_loop, in_source): (bool, bool),
+        labels: &FxHashSet<LabelId>,
+        is_source: &dyn Fn(&Stmt) -> bool,
+    ) -> bool {
+        let in_source = in_source || is_source(stmt);
         match stmt {
-            Stmt::Break | Stmt::Continue => counts && !in_loop,
-            Stmt::Goto(label) => counts && !labels.contains(label),
+            Stmt::Break | Stmt::Continue => in_source && !in_loop,
+            Stmt::Goto(label) => in_source && !labels.contains(label),
             _ => {
-                let (in_loop, mut found) = (in_loop || matches!(stmt, Stmt::For(_) | Stmt::While(..)), false);
-                stmt.for_each_list(&mut |inner| found |= inner.iter().any(|each| leaves(each, in_loop, counts, test)));
+                let (around, mut found) =
+                    ((in_loop || matches!(stmt, Stmt::For(_) | Stmt::While(..)), in_source), false);
+                stmt.for_each_list(&mut |inner| {
+                    found |= inner.iter().any(|each| leaves(each, around, labels, is_source))
+                });
                 found
             }
         }
     }
     let mut labels = FxHashSet::default();
     walk(body, &mut |stmt| labels.extend(if let Stmt::Label(label) = stmt { Some(*label) } else { None }));
-    body.iter().any(|stmt| leaves(stmt, false, false, (&labels, is_source)))
+    body.iter().any(|stmt| leaves(stmt, (false, false), &labels, is_source))
 }
 
 /// The variables whose address `body` keeps, so that they can change without being named.
