@@ -51,3 +51,8 @@ pub use {
 
 /// Enough stack for every pass over a graph that is nested as deeply as the limits allow.
 pub const STACK_BYTES: usize = 128 << 20;
+
+/// Runs the manual's example of the builder as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/building-graphs.md")]
+struct BuildingGraphs;
