@@ -201,9 +201,8 @@ def parse_options() -> argparse.Namespace:
             "no flowprobe binary was found: build one with `cargo build --release`, or name it with --flowprobe"
         )
     found = sorted(path for folder in options.cases for path in folder.rglob("case.json"))
-    options.cases = [
-        path.parent for path in found if options.gpu == "cuda" or not json.loads(path.read_text()).get("cuda_only")
-    ]
+    unfit = ["cuda_only"] * (options.gpu != "cuda") + ["needs_libraries"] * options.emulate
+    options.cases = [path.parent for path in found if not any(map(json.loads(path.read_text()).get, unfit))]
     if not options.cases:
         parser.error("no case was found")
     return options

@@ -128,6 +128,13 @@ def test_a_failed_call_raises_and_the_handle_goes_on() -> None:
     assert call(compiled, 4) == 4
 
 
+def test_a_failed_init_raises_its_own_reason() -> None:
+    sdfg = programs.cpp("unready", "b = a;", code_global="#include <stdexcept>")
+    sdfg.append_init_code('throw std::runtime_error("no licence");')
+    with pytest.raises(flowprobe.Error, match="`unready` failed: no licence"):
+        call(sdfg.compile(), 1)
+
+
 def test_dace_s_compiler_flags_are_used() -> None:
     with dace.config.set_temporary("compiler", "cpu", "args", value="-DEXTRA=5"):
         assert call(programs.cpp("flagged", "b = a + EXTRA;").compile(), 1) == 6

@@ -141,7 +141,8 @@ impl Builder {
 
     fn places(&self, needs: &Needs) -> Places {
         let mkl = setting("MKLROOT").map(PathBuf::from);
-        let roots: Vec<_> = [Vendor::Cuda, Vendor::Hip].into_iter().flat_map(gpu::roots).chain(mkl).collect();
+        let toolkits = [Vendor::Cuda, Vendor::Hip].into_iter().flat_map(gpu::roots);
+        let roots: Vec<_> = toolkits.flat_map(gpu::with_targets).chain(mkl).collect();
         let below_roots =
             |names: &'static [&str]| roots.iter().flat_map(move |root| names.iter().map(|name| root.join(name)));
         let given = |flags, option| flag_values(flags, option).map(PathBuf::from);

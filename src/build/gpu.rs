@@ -24,6 +24,12 @@ pub(crate) fn roots(vendor: Vendor) -> Vec<PathBuf> {
     named.chain(on_path).chain([usual.into()]).filter(|root| root.is_dir()).collect()
 }
 
+/// A toolkit's folder, and the one for this processor below it. conda's CUDA has its headers only there.
+pub(crate) fn with_targets(root: PathBuf) -> [PathBuf; 2] {
+    let target = root.join(if cfg!(target_arch = "aarch64") { "targets/sbsa-linux" } else { "targets/x86_64-linux" });
+    [root, target]
+}
+
 pub(crate) fn how_to_install(vendor: Vendor) -> &'static str {
     match vendor {
         Vendor::Cuda => "install the CUDA toolkit, and put `nvcc` on the PATH or set CUDA_HOME",

@@ -11,11 +11,12 @@ fn graph(case: &str) -> PathBuf {
     fixture(&format!("gpu/{case}/graph.sdfgz"))
 }
 
-/// The names of all cases that suit `vendor`.
+/// The names of all cases that suit `vendor` and need none of its libraries.
 fn cases(vendor: &str) -> Vec<String> {
     let mut names = Vec::new();
     for folder in fixture("gpu").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
-        if vendor == "cuda" || about(&folder)["cuda_only"].is_null() {
+        let about = about(&folder);
+        if (vendor == "cuda" || about["cuda_only"].is_null()) && about["needs_libraries"].is_null() {
             names.push(folder.file_name().unwrap().to_str().unwrap().to_owned());
         }
     }
@@ -86,8 +87,39 @@ fn every_case_is_right_as_cuda_on_any_grid_in_either_thread_order() {
 
 #[test]
 fn hip_is_right_where_the_vendors_differ() {
-    for case in ["axis_sums", "wide_blocks", "pinned_staging", "native_code"] {
+    for case in ["axis_sums", "wide_blocks", "pinned_staging", "native_code", "warp_reductions"] {
         check(case, &["--gpu", "hip"], &[]);
+    }
+}
+
+#[test]
+fn an_expansion_into_cublas_gets_its_handle_and_factors() {
+    let sandbox = Sandbox::new();
+    // A toolkit as conda lays it out.
+    let source = sandbox.write("cublas.c", "void cublasCreate_v2(void) {}");
+    crate::providers::stand_in(&sandbox, source.to_str().unwrap(), "cuda/lib/libcublas.so", &[]);
+    let header = std::fs::read(fixture("../runtime/tests/gpu/blas/cublas_v2.h")).unwrap();
+    for target in ["x86_64-linux", "sbsa-linux"] {
+        sandbox.write(&format!("cuda/targets/{target}/include/cublas_v2.h"), &header);
+    }
+    let mut run = emulate(&sandbox, "cublas_product", &graph("cublas_product"), &[]);
+    run.env("CUDA_HOME", sandbox.path("cuda")).succeeds();
+    assert_close(&sandbox.outputs(), &read_npz(fixture("gpu/cublas_product/expected.npz")), 1e-12);
+}
+
+#[test]
+fn an_expansion_into_a_library_that_cannot_be_set_up_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    let sparse = edited(&sandbox, "cublas_product", "cublas_handle", "cusparse_handle");
+    sandbox.on("check", sparse, &[]).fails_saying(&["cuSPARSE", "tasklet \"", "unexpanded"]);
+    sandbox.on("check", graph("cublas_product"), &["--gpu", "hip"]).fails_saying(&["cuBLAS", "unexpanded"]);
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn expansions_of_reductions_build_with_nvcc() {
+    for case in ["warp_reductions", "cub_reductions"] {
+        Sandbox::new().on("build", graph(case), &["--arch", "sm_90", "-o", "out"]).succeeds();
     }
 }
 

@@ -80,6 +80,8 @@ fn needed_by(before: &str, word: &str, after: &str) -> &'static [&'static str] {
             Some((header, _)) => std::slice::from_ref(header),
             None => &EVERYTHING,
         },
+        (Some("dace"), "warpReduce") => &["flowprobe/gpu/dace_warp.hpp"],
+        (Some("cub"), _) => &["flowprobe/gpu/dace_cub.hpp"],
         (Some("dace"), _) => &[MATH, MEMORY],
         (_, "std" | "dace") if !after.starts_with("::") => &EVERYTHING,
         (_, "include") if before.ends_with('#') => &EVERYTHING,

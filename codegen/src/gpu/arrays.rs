@@ -74,6 +74,7 @@ pub(super) fn substitute(body: &mut [Stmt], replacements: &FxHashMap<VarId, Ex>)
 /// Moves to shared memory the block's variables through which its threads hand over a result: those that they update
 /// atomically, or write for the code between the thread-block maps to read.
 /// Scalars that only the block sets move the other way, since each thread can compute its own with no barrier.
+/// Code that asks which thread runs it is written for CUDA's own rules, so its registers stay each thread's own.
 pub(super) fn share_results(body: &[Stmt], knows_threads: bool, vars: &mut Vars) {
     let (mut declared, mut by_threads, mut by_block) = (Vec::new(), Effects::default(), Effects::default());
     walk_block_level(body, &mut |stmt| match stmt {
@@ -84,7 +85,7 @@ pub(super) fn share_results(body: &[Stmt], knows_threads: bool, vars: &mut Vars)
     for var in declared {
         let is_result = by_threads.atomics.contains(&var) || (by_threads.changes(var) && by_block.reads.contains(&var));
         let is_owned = vars[var].unique || vars[var].length.is_some() || !is_memory(vars, var);
-        if is_result && is_owned && !vars[var].storage.is_device() {
+        if is_result && is_owned && !knows_threads && !vars[var].storage.is_device() {
             vars[var].storage = Storage::GpuShared;
         } else if !is_memory(vars, var) && !by_threads.changes(var) && !knows_threads {
             vars[var].storage = Storage::Register;

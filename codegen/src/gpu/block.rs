@@ -7,26 +7,43 @@ use flowprobe_ir::{Storage, Type, identifiers};
 use rustc_hash::FxHashSet;
 
 use super::effects::{Effects, is_memory};
-use super::{BLOCK_IN_GRID, THREAD_IN_BLOCK};
+use super::{BLOCK_IN_GRID, PLACES, THREAD_IN_BLOCK};
+use crate::SiteKind;
 use crate::host::element_copy;
 use crate::tree::{Axis, Ex, Map, Spread, Stmt, VarId, Vars, walk};
 
 /// Whether the statement itself asks which thread or block runs it.
 pub(super) fn knows_threads(stmt: &Stmt) -> bool {
-    const STEMS: [&str; 7] =
-        ["threadIdx", "blockIdx", "blockDim", "__sync", "__shfl", "__ballot", "cooperative_groups"];
+    const STEMS: [&str; 8] =
+        ["threadIdx", "blockIdx", "blockDim", "__sync", "__shfl", "__ballot", "cooperative_groups", "warpReduce"];
     match stmt {
         Stmt::Foreign(foreign) => {
             identifiers(&foreign.code).any(|word| STEMS.iter().any(|stem| word.starts_with(stem)))
         }
-        _ => calls(stmt, THREAD_IN_BLOCK) || calls(stmt, BLOCK_IN_GRID),
+        _ => [THREAD_IN_BLOCK, BLOCK_IN_GRID]
+            .into_iter()
+            .chain(PLACES.map(|place| place.1))
+            .any(|name| calls(stmt, name)),
     }
 }
 
+/// Whether the statement asks which thread runs it. A tasklet counts as one statement, since its locals keep the answer.
+fn picks_threads(stmt: &Stmt) -> bool {
+    let asks = |stmt: &Stmt| calls(stmt, THREAD_IN_BLOCK) || calls(stmt, PLACES[0].1);
+    let mut found = asks(stmt);
+    if let Stmt::Site(site, body) = stmt
+        && site.kind == SiteKind::Tasklet
+    {
+        walk(body, &mut |inner| found |= asks(inner));
+    }
+    found
+}
+
+/// Whether the statement's own expressions call a function whose name begins so.
 fn calls(stmt: &Stmt, function: &str) -> bool {
     let mut found = false;
     stmt.for_each_expression(&mut |ex| {
-        ex.walk(&mut |part| found |= matches!(part, Ex::Call(name, _) if name == function))
+        ex.walk(&mut |part| found |= matches!(part, Ex::Call(name, _) if name.starts_with(function)))
     });
     found
 }
@@ -64,7 +81,7 @@ pub(super) fn write_once(body: &mut [Stmt], vars: &mut Vars) {
         let effects = Effects::own(stmt, vars);
         let changed: Vec<VarId> = effects.all().filter(|var| effects.changes(*var)).collect();
         let is_once = !changed.is_empty() && changed.iter().all(|var| is_common(vars, *var));
-        let picks_threads = calls(stmt, THREAD_IN_BLOCK) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
+        let picks_threads = picks_threads(stmt) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
         match stmt {
             Stmt::Copy(copy) if is_once => {
                 let var = vars.add("element", Type::Int64);
@@ -98,7 +115,7 @@ impl Barriers<'_> {
 
     /// Whether the threads may go different ways inside the statement.
     fn diverges(&self, stmt: &Stmt) -> bool {
-        let mut diverges = block_map(stmt).is_some() || calls(stmt, THREAD_IN_BLOCK);
+        let mut diverges = block_map(stmt).is_some() || picks_threads(stmt);
         if !matches!(stmt, Stmt::Site(..)) {
             stmt.for_each_expression(&mut |ex| diverges |= ex.mentions(&|var| self.varying.contains(&var)));
         }

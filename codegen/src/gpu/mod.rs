@@ -34,6 +34,20 @@ pub(crate) const QUEUED: &str = "fp::gpu::gemm";
 pub(crate) const THREAD_IN_BLOCK: &str = "fp::gpu::thread_in_block";
 pub(crate) const BLOCK_IN_GRID: &str = "fp::gpu::block_in_grid";
 
+/// CUDA's variables, and the runtime's functions for them, which end in the axis.
+const PLACES: [(&str, &str); 4] = [
+    ("threadIdx", "fp::gpu::in_block::index_"),
+    ("blockDim", "fp::gpu::in_block::count_"),
+    ("blockIdx", "fp::gpu::block::index_"),
+    ("gridDim", "fp::gpu::block::count_"),
+];
+
+/// The value of `threadIdx.x` or its like, which Python tasklets in a kernel may use as C++ ones do.
+pub(crate) fn place_in_grid(dotted: &str) -> Option<Ex> {
+    let (variable, axis) = dotted.split_once('.').filter(|(_, axis)| nest::LETTERS.contains(axis))?;
+    PLACES.iter().find(|(name, _)| *name == variable).map(|(_, function)| Ex::call(format!("{function}{axis}"), []))
+}
+
 /// The program, and what its device work has needed so far.
 struct Gpu<'p> {
     program: &'p mut Program,

@@ -6,7 +6,9 @@ use super::Lowerer;
 use super::connectors::Local;
 use super::data::Located;
 use super::value::{Value, unknown};
+use crate::Context;
 use crate::functions;
+use crate::gpu::place_in_grid;
 use crate::names::identifier;
 use crate::tree::Ex;
 
@@ -20,6 +22,9 @@ pub enum Mode {
     /// A tasklet or a lambda.
     Code,
 }
+
+/// CUDA's names for the first lanes of a vector.
+const LANES: [&str; 4] = ["x", "y", "z", "w"];
 
 impl<'g> Lowerer<'g> {
     pub(super) fn value(&mut self, expr: &Expr, mode: Mode) -> Result<Value> {
@@ -225,6 +230,10 @@ impl<'g> Lowerer<'g> {
         {
             return Ok(Value::new(Ex::text(text), ty));
         }
+        let is_own = self.local(root, mode).is_some() || self.frame.symbols.contains_key(root) || self.is_data(root);
+        if let Some(place) = place_in_grid(&dotted).filter(|_| self.around.context == Context::Device && !is_own) {
+            return Ok(Value::new(place, Type::Int64));
+        }
         let mut value = self.value(base, mode)?;
         if let Some(pointee) = value.ty.pointee().cloned() {
             value = Value::new(value.ex.at(Ex::Int(0)), pointee);
@@ -236,6 +245,11 @@ impl<'g> Lowerer<'g> {
                 let (_, ty) =
                     found.ok_or_else(|| Diagnostic::new(format!("`{}` has no field `{field}`", layout.name)))?;
                 Ok(Value::new(value.ex.field(identifier(field)), ty.clone()))
+            }
+            Type::Vector(lane, lanes)
+                if let Some(at) = LANES.iter().take(*lanes as usize).position(|name| field == name) =>
+            {
+                Ok(Value::new(value.ex.at(Ex::Int(at as i64)), (**lane).clone()))
             }
             Type::Opaque(_) => Ok(Value::new(value.ex.field(identifier(field)), unknown())),
             _ if field == "real" || field == "imag" => self.builtin(field, vec![value]),

@@ -82,6 +82,7 @@ impl<'g> Lowerer<'g> {
     /// `code`, with the symbols, constants and containers that it names bound besides `bindings`.
     pub(super) fn foreign(&mut self, code: &Arc<str>, mut bindings: Vec<Binding>, ignored: &[Name]) -> Result<Stmt> {
         self.include_for(code);
+        super::library::provide_handles(&mut self.program, code, self.options.vendor)?;
         for word in identifiers(code) {
             if bindings.iter().any(|known| known.name == word)
                 || ignored.iter().any(|name| name == word)

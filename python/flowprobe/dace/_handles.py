@@ -63,9 +63,13 @@ def _watch(compiled: Any, perf: Path | None) -> None:
     sdfg_hash = compiled.sdfg.hash_sdfg() if perf else ""
     each_call = Config.get_bool("instrumentation", "report_each_invocation")
 
-    def after_call(result: int, _function: Any, arguments: tuple[Any, ...]) -> int:
+    def raise_failure(result: Any, _function: Any, _arguments: tuple[Any, ...]) -> Any:
         if message := last_error():
             raise Error(f"`{name}` failed: {message.decode(errors='replace')}")
+        return result
+
+    def after_call(result: int, function: Any, arguments: tuple[Any, ...]) -> int:
+        raise_failure(result, function, arguments)
         if perf and each_call:
             _perf.write_report(name, sdfg_hash, perf)
         return result
@@ -76,6 +80,7 @@ def _watch(compiled: Any, perf: Path | None) -> None:
         # The library also reports the calls that failed, but those have raised already.
         return result if last_error() else 0
 
+    compiled._init.errcheck = raise_failure
     compiled._cfunc.errcheck = after_call
     compiled._exit.errcheck = after_exit
 

@@ -13,6 +13,7 @@ from flowprobe import _binary
 
 DACE_MAJOR = int(dace.__version__.split(".")[0])
 _NATIVE_PACKAGES = tuple(f"dace.libraries.{name}." for name in ("standard", "blas", "linalg", "lapack", "mpi", "comm"))
+_FACTORISATIONS = ("Cholesky", "Solve", "Inv", "Getrf", "Getrs", "Getri", "Potrf")
 
 
 def prepare(sdfg: Any, validate: bool) -> None:
@@ -39,12 +40,18 @@ def _native_names() -> frozenset[str]:
     return frozenset(_binary.run("library-nodes").split())
 
 
-def _is_native(node: Any) -> bool:
+def _is_native(node: Any, state: Any) -> bool:
     """Whether flowprobe lowers the node: one of DaCe's that it knows, with no outside expansion chosen."""
     kind = type(node)
     expansion = kind.implementations.get(node.implementation or kind.default_implementation, kind)
     is_standard = kind.__module__.startswith(_NATIVE_PACKAGES) and expansion.__module__.startswith("dace.")
-    return is_standard and kind.__name__ in _native_names()
+    return is_standard and kind.__name__ in _native_names() and not _factors_on_gpu(node, state)
+
+
+def _factors_on_gpu(node: Any, state: Any) -> bool:
+    """flowprobe's factorisations are for the host; on the GPU, DaCe's call cuSOLVER."""
+    storages = (state.sdfg.arrays[edge.data.data].storage for edge in state.all_edges(node) if edge.data.data)
+    return type(node).__name__ in _FACTORISATIONS and dace.StorageType.GPU_Global in storages
 
 
 def _library_nodes(sdfg: Any) -> Iterator[tuple[Any, Any]]:
@@ -52,7 +59,7 @@ def _library_nodes(sdfg: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _expand_foreign_nodes(sdfg: Any) -> None:
-    while foreign := [(node, state) for node, state in _library_nodes(sdfg) if not _is_native(node)]:
+    while foreign := [(node, state) for node, state in _library_nodes(sdfg) if not _is_native(node, state)]:
         # Expansions choose by connector type, schedule and storage.
         infer_types.infer_connector_types(sdfg)
         infer_types.set_default_schedule_and_storage_types(sdfg, None)

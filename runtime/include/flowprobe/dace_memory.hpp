@@ -1,4 +1,4 @@
-// DaCe's helpers for conflicting writes, for C++ tasklets on the host.
+// DaCe's helpers for conflicting writes, for C++ tasklets. All but `_wcr_fixed` are for the host.
 #pragma once
 
 #include "dace.hpp"
@@ -23,12 +23,8 @@ template <class T> struct wcr_custom {
   }
 };
 
-template <ReductionType Kind, class T> struct wcr_fixed {
-  static T reduce(T* target, const T& value) { return wcr_custom<T>::reduce(combine, target, value); }
-  static T reduce_atomic(T* target, const T& value) { return fp::atomic_update(target, value, combine); }
-
- private:
-  static T combine(T old, T value) {
+template <ReductionType Kind, class T> struct _wcr_fixed {
+  FP_HD T operator()(T old, T value) const {
     using R = ReductionType;
     if constexpr (Kind == R::Min) return fp::min(old, value);
     else if constexpr (Kind == R::Max) return fp::max(old, value);
@@ -45,6 +41,11 @@ template <ReductionType Kind, class T> struct wcr_fixed {
       return value;
     }
   }
+};
+
+template <ReductionType Kind, class T> struct wcr_fixed {
+  static T reduce(T* target, const T& value) { return wcr_custom<T>::reduce(_wcr_fixed<Kind, T>(), target, value); }
+  static T reduce_atomic(T* target, const T& value) { return fp::atomic_update(target, value, _wcr_fixed<Kind, T>()); }
 };
 
 }  // namespace dace

@@ -1,9 +1,9 @@
 //! The libraries behind nodes that DaCe has already expanded into C++ tasklets.
 
-use flowprobe_ir::identifiers;
+use flowprobe_ir::{Result, identifiers, refuse};
 
 use crate::tree::Program;
-use crate::{Candidate, Dependency, IfMissing};
+use crate::{Candidate, Dependency, IfMissing, Vendor};
 
 /// A C interface that tasklets call by its functions' prefix.
 struct Interface {
@@ -56,4 +56,75 @@ pub(crate) fn link_expanded(program: &mut Program, code: &str) {
             if_missing: IfMissing::Fail,
         });
     }
+}
+
+/// A GPU library whose handle DaCe's expansions expect in the state. The graph's file does not declare it.
+struct Handle {
+    name: &'static str,
+    field: &'static str,
+    /// Where the runtime has it.
+    provided: Option<Provided>,
+}
+
+struct Provided {
+    class: &'static str,
+    /// The library's own header, and the one that generated code includes.
+    headers: [&'static str; 2],
+    routine: &'static str,
+    library: &'static str,
+}
+
+const HANDLES: [Handle; 5] = [
+    Handle {
+        name: "cuBLAS",
+        field: "cublas_handle",
+        provided: Some(Provided {
+            class: "dace::blas::CublasHandle",
+            headers: ["cublas_v2.h", "flowprobe/gpu/dace_cublas.hpp"],
+            routine: "cublasCreate_v2",
+            library: "cublas",
+        }),
+    },
+    Handle {
+        name: "cuSOLVER",
+        field: "cusolverDn_handle",
+        provided: Some(Provided {
+            class: "dace::lapack::CusolverDnHandle",
+            headers: ["cusolverDn.h", "flowprobe/gpu/dace_cusolver.hpp"],
+            routine: "cusolverDnCreate",
+            library: "cusolver",
+        }),
+    },
+    Handle { name: "cuSPARSE", field: "cusparse_handle", provided: None },
+    Handle { name: "cuTENSOR", field: "cutensor_handle", provided: None },
+    Handle { name: "rocBLAS", field: "rocblas_handle", provided: None },
+];
+
+/// Gives the state the handles that a tasklet's `code` takes from it, unless the graph or the caller has declared them.
+pub(crate) fn provide_handles(program: &mut Program, code: &str, vendor: Vendor) -> Result<()> {
+    for Handle { name, field, provided } in &HANDLES {
+        let declares = |text: &String| identifiers(text).any(|word| word == *field);
+        if !code.contains(&format!("__state->{field}.Get(")) || program.text.state_fields.iter().any(declares) {
+            continue;
+        }
+        let Some(Provided { class, headers, routine, library }) = provided.as_ref().filter(|_| vendor == Vendor::Cuda)
+        else {
+            refuse!("the tasklet is DaCe's expansion of a library node into {name}, which this build cannot set up";
+                help: "save the graph with its library nodes unexpanded, or compile it after `flowprobe.dace.enable()`");
+        };
+        program.text.include(headers[1]);
+        program.text.state_fields.insert(format!("{class} {field};"));
+        program.needs.depend(Dependency {
+            name: (*name).into(),
+            install: "it is part of the CUDA toolkit; or save the graph with its library nodes unexpanded".into(),
+            candidates: vec![Candidate {
+                header: Some(headers[0].into()),
+                function: Some((*routine).into()),
+                libraries: vec![(*library).into()],
+                define: None,
+            }],
+            if_missing: IfMissing::Fail,
+        });
+    }
+    Ok(())
 }

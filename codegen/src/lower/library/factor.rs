@@ -40,7 +40,8 @@ impl Node<'_> {
     pub(super) fn factor(&mut self, class: &str) -> Result<()> {
         let (function, outputs, inputs) = form(class);
         if !self.on_host() {
-            return self.unsupported();
+            refuse!("library node `{}` is not supported on the GPU", self.library.classpath;
+                help: "copy its data to the host, or call `sdfg.expand_library_nodes()` in DaCe before saving the graph");
         }
         let a = self.input(inputs[0].0)?.with_rank(2)?;
         let ty = a.dtype.clone();

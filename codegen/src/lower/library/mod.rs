@@ -17,7 +17,7 @@ pub(super) mod routines;
 
 use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
 
-pub(crate) use expanded::link_expanded;
+pub(crate) use expanded::{link_expanded, provide_handles};
 pub(crate) use routines::strided_copy;
 
 use crate::native::is_native;

@@ -59,6 +59,15 @@ __device__ inline unsigned shuffle_down(unsigned word, int distance, [[maybe_unu
 #endif
 }
 
+// The word of the lane `from`, likewise.
+__device__ inline unsigned shuffle(unsigned word, int from, [[maybe_unused]] int lanes) {
+#ifdef FLOWPROBE_GPU_HIP
+  return __shfl(word, from);
+#else
+  return __shfl_sync(~0ull >> (64 - lanes), word, from);
+#endif
+}
+
 // Ends the kernel, and makes the host's next wait fail.
 __device__ inline void trap() {
 #ifdef FLOWPROBE_EMULATE
