@@ -101,6 +101,7 @@ fn any_knows_threads(body: &[Stmt]) -> bool {
 pub(super) fn launch(gpu: &mut Gpu, queue: &Queue, mut map: Map) -> Result<Stmt> {
     thread::silence_sites(&mut map.body);
     let vars = &mut gpu.program.vars;
+    thread::hold_overlapping_copies(&mut map.body, vars);
     let locals = Locals::of(&map.axes, &map.body);
     let mut block_maps = Vec::new();
     walk_block_level(&map.body, &mut |stmt| block_maps.extend(block_map(stmt)));

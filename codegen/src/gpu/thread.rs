@@ -19,6 +19,21 @@ pub(super) fn in_order(axes: Vec<Axis>, unroll: bool, body: Vec<Stmt>) -> Stmt {
     }
 }
 
+/// Sends each copy whose sides may overlap through an array of the thread's own.
+pub(super) fn hold_overlapping_copies(body: &mut [Stmt], vars: &mut Vars) {
+    for stmt in body {
+        match stmt {
+            Stmt::Copy(copy) if copy.source.count() != Ex::Int(1) && copy.may_overlap(vars) => {
+                let mut steps = Vec::new();
+                let held = copy.source.temporary(&format!("{}_held", copy.label), false, vars, &mut steps);
+                steps.extend(copy.by_way_of(held).map(|step| Stmt::Copy(Box::new(step))));
+                *stmt = Stmt::Block(steps);
+            }
+            _ => stmt.for_each_list_mut(&mut |inner| hold_overlapping_copies(inner, vars)),
+        }
+    }
+}
+
 /// Turns the remaining maps and copies into loops, and atomic updates into the device's.
 pub(super) fn finish(body: &mut [Stmt], vars: &mut Vars) {
     walk_mut(body, &mut |stmt| match stmt {

@@ -20,11 +20,6 @@ fn dense_like(like: &Window, storage: Storage, vars: &mut Vars) -> (VarId, Windo
     (pointer, Window { pointer: pointer.into(), storage, strides, ..like.clone() })
 }
 
-/// The two copies that do the same by way of `staged`. The second resolves conflicts.
-fn by_way_of(copy: &Copy, staged: Window) -> [Copy; 2] {
-    [Copy { destination: staged.clone(), combine: None, ..copy.clone() }, Copy { source: staged, ..copy.clone() }]
-}
-
 /// Splits each copy that accumulates device data into host memory: the host has to wait for the data, and then add it.
 pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
     walk_mut(body, &mut |stmt| {
@@ -42,13 +37,18 @@ pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
         let allocate = Allocate { name, pointer, holder, count, alignment: 0, keep: false, pool: false };
         let mut steps =
             vec![Stmt::Declare(holder, None), Stmt::Declare(pointer, None), Stmt::Allocate(Box::new(allocate))];
-        steps.extend(by_way_of(copy, staged).map(|step| Stmt::Copy(Box::new(step))));
+        steps.extend(copy.by_way_of(staged).map(|step| Stmt::Copy(Box::new(step))));
         *stmt = Stmt::Block(steps);
     });
 }
 
 /// The statement that queues `copy`.
 pub(super) fn queue(gpu: &mut Gpu, queue: &Queue, copy: &Copy) -> Result<Stmt> {
+    let may_overlap = copy.may_overlap(&gpu.program.vars);
+    queue_knowing(gpu, queue, copy, may_overlap)
+}
+
+fn queue_knowing(gpu: &mut Gpu, queue: &Queue, copy: &Copy, may_overlap: bool) -> Result<Stmt> {
     let (source, destination) = (copy.source.clone().squeezed(), copy.destination.clone().squeezed());
     if source.storage == Storage::GpuShared || destination.storage == Storage::GpuShared {
         refuse!("shared memory is copied outside a kernel"; help: "give the array the storage `GPU_Global`");
@@ -57,8 +57,7 @@ pub(super) fn queue(gpu: &mut Gpu, queue: &Queue, copy: &Copy) -> Result<Stmt> {
     if let Some((source, destination)) = with_one_shape(source.clone(), destination.clone()).filter(|_| moves_bytes) {
         return Ok(runtime_copy(gpu, queue, &source, &destination));
     }
-    let in_one_array = source.pointer.base() == destination.pointer.base();
-    if source.storage.is_device() && destination.storage.is_device() && !in_one_array {
+    if source.storage.is_device() && destination.storage.is_device() && !may_overlap {
         let map = elementwise(copy, Spread::GpuGrid, &mut gpu.program.vars);
         return kernel::launch(gpu, queue, map);
     }
@@ -67,8 +66,8 @@ pub(super) fn queue(gpu: &mut Gpu, queue: &Queue, copy: &Copy) -> Result<Stmt> {
     let host_side = if source.storage.is_device() { &destination } else { &source };
     let (pointer, staged) = dense_like(host_side, Storage::GpuGlobal, &mut gpu.program.vars);
     let mut steps = Vec::from(memory::temporary(gpu, queue, pointer, staged.count()));
-    for step in by_way_of(copy, staged) {
-        steps.push(self::queue(gpu, queue, &step)?);
+    for step in copy.by_way_of(staged) {
+        steps.push(queue_knowing(gpu, queue, &step, false)?);
     }
     Ok(Stmt::Block(steps))
 }

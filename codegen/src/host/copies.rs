@@ -41,17 +41,13 @@ pub(crate) fn elementwise(copy: &Copy, spread: Spread, vars: &mut Vars) -> Map {
 impl Pass<'_> {
     /// Every element is read before any is written.
     pub(super) fn copy(&mut self, copy: &Copy, place: Place<'_>) -> Stmt {
-        let (source, destination) = (&copy.source, &copy.destination);
-        let in_place = source.dtype == destination.dtype && source.is_same(destination);
-        let may_overlap = source.may_overlap(destination, self.vars) && !in_place;
-        if !may_overlap {
+        if !copy.may_overlap(self.vars) {
             return self.disjoint_copy(copy, place);
         }
         self.direct_copy(copy, true).unwrap_or_else(|| {
             let mut steps = Vec::new();
-            let held = source.temporary(&format!("{}_held", copy.label), false, self.vars, &mut steps);
-            steps.push(self.disjoint_copy(&Copy { destination: held.clone(), combine: None, ..copy.clone() }, place));
-            steps.push(self.disjoint_copy(&Copy { source: held, ..copy.clone() }, place));
+            let held = copy.source.temporary(&format!("{}_held", copy.label), false, self.vars, &mut steps);
+            steps.extend(copy.by_way_of(held).map(|step| self.disjoint_copy(&step, place)));
             Stmt::Block(steps)
         })
     }

@@ -108,6 +108,20 @@ pub struct Copy {
     pub combine: Option<(Combine, bool)>,
 }
 
+impl Copy {
+    /// Whether an element may be written before it is read, if the elements are copied one by one.
+    pub(crate) fn may_overlap(&self, vars: &Vars) -> bool {
+        let Copy { source, destination, .. } = self;
+        let in_place = source.dtype == destination.dtype && source.is_same(destination);
+        source.may_overlap(destination, vars) && !in_place
+    }
+
+    /// The two copies that do the same by way of `held`. The second resolves conflicts.
+    pub(crate) fn by_way_of(&self, held: Window) -> [Copy; 2] {
+        [Copy { destination: held.clone(), combine: None, ..self.clone() }, Copy { source: held, ..self.clone() }]
+    }
+}
+
 /// Points `pointer` at `count` elements that `holder` owns. The holder frees them at the latest when its scope ends.
 #[derive(Clone, Debug)]
 pub struct Allocate {

@@ -1,5 +1,7 @@
 //! Facts derived from the shape of a state: scopes, execution order, and which edges continue each other.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use super::{EdgeId, End, Flow, Id, NodeId, NodeKind, State};
@@ -38,6 +40,8 @@ pub struct Layout {
     continued: Vec<bool>,
     /// Whether an edge without a memlet leads to each node.
     waits: Vec<bool>,
+    /// What [`State::view_edge`] has found for each node. It is asked once for each edge of a view.
+    pub(super) view_edges: Vec<OnceLock<Option<(EdgeId, End)>>>,
 }
 
 impl Layout {
@@ -52,6 +56,7 @@ impl Layout {
             return Err(Diagnostic::new("the scope has no exit node").within(state.graph[*entry].describe()));
         }
         layout.link_paths(state);
+        layout.view_edges = vec![OnceLock::new(); nodes];
         layout.waits = vec![false; nodes];
         state.graph.edges().for_each(|edge| layout.waits[edge.dst.index()] |= edge.memlet.is_none());
         Ok(layout)

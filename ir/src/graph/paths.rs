@@ -1,6 +1,6 @@
 //! Follows a memlet through the entries and exits of scopes, to the nodes that it really joins.
 
-use super::{Flow, Memlet, NodeId, State, Subset, root_name};
+use super::{Flow, Id, Memlet, NodeId, State, Subset, root_name};
 use crate::Name;
 
 /// One end of a memlet's path.
@@ -53,6 +53,12 @@ impl State {
 
     /// The edge that binds the access node of a view, and the end at which the viewed container lies.
     pub fn view_edge(&self, view: NodeId) -> Option<(Flow<'_>, End)> {
+        let find = || self.find_view_edge(view).map(|(edge, end)| (edge.id, end));
+        let found = self.layout.view_edges.get(view.index()).map_or_else(find, |known| *known.get_or_init(find));
+        found.map(|(edge, end)| (self.graph.edge(edge), end))
+    }
+
+    fn find_view_edge(&self, view: NodeId) -> Option<(Flow<'_>, End)> {
         let incoming = self.graph.incoming(view).into_iter().map(|edge| (edge, End::Source));
         let outgoing = self.graph.outgoing(view).into_iter().map(|edge| (edge, End::Destination));
         let edges: Vec<_> = incoming.chain(outgoing).filter(|(edge, _)| edge.memlet.is_some()).collect();
