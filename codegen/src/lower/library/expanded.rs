@@ -38,6 +38,9 @@ const INTERFACES: [Interface; 2] = [
 
 /// Includes and links CBLAS and LAPACKE if `code` calls them.
 pub(crate) fn link_expanded(program: &mut Program, code: &str) {
+    if code.contains("dace::blas::BlasConstants") {
+        program.text.include("flowprobe/dace_blas.hpp");
+    }
     for Interface { name, prefix, routine, headers, libraries, package } in &INTERFACES {
         if !identifiers(code).any(|word| word.starts_with(prefix)) {
             continue;
