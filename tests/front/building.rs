@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use crate::native::{Native, axpy};
+use crate::support::native::{Native, axpy};
 use crate::support::{Array, Finish, Sandbox, fixture, vector};
 
 const C_CALLER: &str = r#"#include <stdio.h>

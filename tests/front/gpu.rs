@@ -97,7 +97,7 @@ fn an_expansion_into_cublas_gets_its_handle_and_factors() {
     let sandbox = Sandbox::new();
     // A toolkit as conda lays it out.
     let source = sandbox.write("cublas.c", "void cublasCreate_v2(void) {}");
-    crate::providers::stand_in(&sandbox, source.to_str().unwrap(), "cuda/lib/libcublas.so", &[]);
+    crate::support::stand_ins::stand_in(&sandbox, source.to_str().unwrap(), "cuda/lib/libcublas.so", &[]);
     let header = std::fs::read(fixture("../runtime/tests/gpu/blas/cublas_v2.h")).unwrap();
     for target in ["x86_64-linux", "sbsa-linux"] {
         sandbox.write(&format!("cuda/targets/{target}/include/cublas_v2.h"), &header);

@@ -1,8 +1,7 @@
 //! The providers on GPU graphs, on the emulator and through the real compilers.
 
-use crate::providers::{
-    added_lines, generate, graph, likwid_stand_in, region, rocm_with, run, selecting, stand_in, summary, unchanged,
-};
+use crate::support::measuring::{added_lines, generate, graph, region, run, selecting, summary, unchanged};
+use crate::support::stand_ins::{likwid_stand_in, rocm_with, stand_in};
 use crate::support::{Finish, Sandbox, graph_json, vector};
 
 #[test]

@@ -6,7 +6,7 @@ use flowprobe::ir::builder::ScopeBuilder;
 use flowprobe::ir::{Data, DataKind, NodeKind, Schedule, Storage};
 use flowprobe::{GraphBuilder, Type};
 
-use crate::made::{SUM, run, run_from_host, save, values};
+use crate::support::made::{SUM, run, run_from_host, save, values};
 use crate::support::{Array, Sandbox, graph_json, vector};
 
 /// A map of `N` iterations that always gets two threads.

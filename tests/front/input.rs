@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::native::{Native, axpy};
+use crate::support::native::{Native, axpy};
 use crate::support::{Array, BINARY, Finish, Sandbox, assert_close, fixture, graph_json, read_npz, vector};
 
 const CASE: &str = "driver/lifetime_external";

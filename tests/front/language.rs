@@ -6,7 +6,7 @@ use flowprobe::ir::{CallbackType, Data, DataKind, Expr, Lifetime, NodeKind, Sche
 use flowprobe::{GraphBuilder, Type};
 use serde_json::json;
 
-use crate::made::{SUM, run, run_from_host, save, values};
+use crate::support::made::{SUM, run, run_from_host, save, values};
 use crate::support::{Array, Finish, Sandbox, graph_json, vector};
 
 /// A test for each folder of `fixtures/language` that is named.

@@ -3,7 +3,7 @@
 use flowprobe::array::Element;
 use serde_json::json;
 
-use crate::native::{Native, axpy};
+use crate::support::native::{Native, axpy};
 use crate::support::{Array, Arrays, BINARY, Finish, Sandbox, assert_close, fixture, read_npz, vector};
 
 fn doubles(arrays: &Arrays, name: &str) -> Vec<f64> {

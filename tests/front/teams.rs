@@ -4,7 +4,7 @@ use flowprobe::ir::builder::ScopeBuilder;
 use flowprobe::ir::{NodeKind, Schedule};
 use flowprobe::{GraphBuilder, Type};
 
-use crate::made::{SUM, run, save, values};
+use crate::support::made::{SUM, run, save, values};
 use crate::support::{BINARY, Finish, Sandbox, vector};
 
 /// A state in which three threads, numbered by `t`, run `body`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use flowprobe::codegen::{File, Options};
 use flowprobe::{Graph, GraphBuilder, Type, ir, providers};
 
-use crate::made::{SUM, save};
+use crate::support::made::{SUM, save};
 use crate::support::{Array, Finish, Sandbox, assert_close, fixture, read_npz};
 
 fn graphs_under(folder: &Path) -> Vec<PathBuf> {

@@ -4,7 +4,7 @@ use flowprobe::ir::builder::{RegionBuilder, ScopeBuilder};
 use flowprobe::ir::{Lifetime, Schedule};
 use flowprobe::{GraphBuilder, Type};
 
-use crate::made::{SUM, run, run_from_host, save, values};
+use crate::support::made::{SUM, run, run_from_host, save, values};
 use crate::support::{Array, Finish, Sandbox, vector};
 
 /// Enough iterations for a team of threads, and for a lost update to show.

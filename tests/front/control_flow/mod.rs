@@ -11,8 +11,8 @@ use flowprobe::{GraphBuilder, Type};
 use interpret::Trace;
 use program::{Block, Generator};
 
-use crate::made::run_from_host;
 use crate::support::Sandbox;
+use crate::support::made::run_from_host;
 
 const PROGRAMS: usize = 24;
 const INPUTS: i64 = 12;

@@ -7,6 +7,11 @@
 //! let said = sandbox.flowprobe(["check", "missing.sdfg"]).fails().stderr;
 //! ```
 
+pub mod made;
+pub mod measuring;
+pub mod native;
+pub mod stand_ins;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
