@@ -1,8 +1,9 @@
 """Compares flowprobe with NumPy on random DaCe programs.
 
 Each program is compiled as DaCe's front end builds it, simplified, and auto-optimised; or, with `--gpu`, simplified,
-offloaded, and auto-optimised for the GPU. DaCe's front end and its transformations have faults of their own, so a result that is not NumPy's is only blamed on the graph if DaCe's own
-code for that graph gives it too. The files of each other difference are kept in the working folder.
+offloaded, and auto-optimised for the GPU. DaCe's front end and its transformations have faults of their own, so a
+result that is not NumPy's is only blamed on the graph if DaCe's own code for that graph gives it too, or if the graph
+races with itself. The files of each other difference are kept in the working folder.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import copy
 import importlib.util
 import itertools
 import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -31,6 +33,7 @@ Arrays = dict[str, np.ndarray[Any, Any]]
 AGREES = "agrees with NumPy"
 NOT_BUILT = "DaCe cannot build the graph"
 GRAPH_IS_WRONG = "the graph is wrong: DaCe's code gives the same"
+GRAPH_RACES = "the graph is wrong: it depends on the order of a parallel map"
 REFUSED = "FAILED to run"
 DIFFERS = "FAILED to agree"
 
@@ -112,17 +115,42 @@ def with_dace(graph: Path, arguments: Path) -> Arrays | None:
     return dict(np.load(output)) if process.exitcode == 0 else None
 
 
-def judge(binary: str, graph: Path, arguments: Path, expected: Arrays) -> tuple[str, str]:
-    """A verdict, and its details."""
+def with_flowprobe(binary: str, graph: Path, arguments: Path, **environment: str) -> Arrays:
     output = graph.with_name("flowprobe.npz")
     command = [binary, "run", str(graph), "--args", str(arguments), "--output", str(output)]
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
-    if finished.returncode != 0:
-        return REFUSED, finished.stderr[:1000]
-    ours = dict(np.load(output))
-    wrong = differing(ours, expected)
-    if not wrong:
-        return AGREES, ""
+    subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
+    return dict(np.load(output))
+
+
+def racing(binary: str, graph: Path, arguments: Path) -> list[str]:
+    """The arrays that change when one thread runs the host's parallel maps backwards.
+
+    DaCe's map fusion makes such graphs, and what any compiler then computes with threads is luck. A race that
+    flowprobe adds, such as a missing atomic, does not show on one thread, and so is not excused by this.
+    """
+    sdfg, backwards = dace.SDFG.from_file(str(graph)), graph.with_name("backwards.sdfg")
+    maps = [node.map for node, _ in sdfg.all_nodes_recursive() if isinstance(node, dace.nodes.MapEntry)]
+    if any(each.schedule == dace.ScheduleType.GPU_Device for each in maps):
+        return []  # A kernel always has many threads, so two runs could differ by our fault.
+    for each in maps:
+        if each.schedule in (dace.ScheduleType.Default, dace.ScheduleType.CPU_Multicore):
+            axes = [(last, first, -1) if step == 1 else (first, last, step) for first, last, step in each.range]
+            each.range = dace.subsets.Range(axes)
+    sdfg.save(backwards, hash=False)
+    return differing(*(with_flowprobe(binary, file, arguments, OMP_NUM_THREADS="1") for file in (graph, backwards)))
+
+
+def judge(binary: str, graph: Path, arguments: Path, expected: Arrays) -> tuple[str, str]:
+    """A verdict, and its details."""
+    try:
+        ours = with_flowprobe(binary, graph, arguments)
+        wrong = differing(ours, expected)
+        if not wrong:
+            return AGREES, ""
+        if set(wrong) <= set(racing(binary, graph, arguments)):
+            return GRAPH_RACES, f"in {wrong}"
+    except subprocess.CalledProcessError as failure:
+        return REFUSED, failure.stderr[:1000]
     theirs = with_dace(graph, arguments)
     if theirs is None:
         return DIFFERS, f"in {wrong}; DaCe's code does not run"
