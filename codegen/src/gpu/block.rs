@@ -7,7 +7,7 @@ use flowprobe_ir::{Storage, Type, identifiers};
 use rustc_hash::FxHashSet;
 
 use super::effects::{Effects, is_memory};
-use super::{BLOCK_IN_GRID, PLACES, THREAD_IN_BLOCK};
+use super::{BLOCK_IN_GRID, PLACES, THREAD_IN_BLOCK, THREAD_INDEX};
 use crate::SiteKind;
 use crate::host::element_copy;
 use crate::tree::{Axis, Ex, Map, Spread, Stmt, VarId, Vars, walk};
@@ -29,7 +29,7 @@ pub(super) fn knows_threads(stmt: &Stmt) -> bool {
 
 /// Whether the statement asks which thread runs it. A tasklet counts as one statement, since its locals keep the answer.
 fn picks_threads(stmt: &Stmt) -> bool {
-    let asks = |stmt: &Stmt| calls(stmt, THREAD_IN_BLOCK) || calls(stmt, PLACES[0].1);
+    let asks = |stmt: &Stmt| calls(stmt, THREAD_IN_BLOCK) || calls(stmt, THREAD_INDEX);
     let mut found = asks(stmt);
     if let Stmt::Site(site, body) = stmt
         && site.kind == SiteKind::Tasklet

@@ -34,9 +34,12 @@ pub(crate) const QUEUED: &str = "fp::gpu::gemm";
 pub(crate) const THREAD_IN_BLOCK: &str = "fp::gpu::thread_in_block";
 pub(crate) const BLOCK_IN_GRID: &str = "fp::gpu::block_in_grid";
 
+/// The runtime's function for `threadIdx`, without the axis.
+const THREAD_INDEX: &str = "fp::gpu::in_block::index_";
+
 /// CUDA's variables, and the runtime's functions for them, which end in the axis.
 const PLACES: [(&str, &str); 4] = [
-    ("threadIdx", "fp::gpu::in_block::index_"),
+    ("threadIdx", THREAD_INDEX),
     ("blockDim", "fp::gpu::in_block::count_"),
     ("blockIdx", "fp::gpu::block::index_"),
     ("gridDim", "fp::gpu::block::count_"),

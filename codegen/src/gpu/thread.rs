@@ -25,8 +25,8 @@ pub(super) fn hold_overlapping_copies(body: &mut [Stmt], vars: &mut Vars) {
         match stmt {
             Stmt::Copy(copy) if copy.source.count() != Ex::Int(1) && copy.may_overlap(vars) => {
                 let mut steps = Vec::new();
-                let held = copy.source.temporary(&format!("{}_held", copy.label), false, vars, &mut steps);
-                steps.extend(copy.by_way_of(held).map(|step| Stmt::Copy(Box::new(step))));
+                let halves = copy.by_way_of_temporary(vars, &mut steps);
+                steps.extend(halves.map(|step| Stmt::Copy(Box::new(step))));
                 *stmt = Stmt::Block(steps);
             }
             _ => stmt.for_each_list_mut(&mut |inner| hold_overlapping_copies(inner, vars)),

@@ -46,8 +46,8 @@ impl Pass<'_> {
         }
         self.direct_copy(copy, true).unwrap_or_else(|| {
             let mut steps = Vec::new();
-            let held = copy.source.temporary(&format!("{}_held", copy.label), false, self.vars, &mut steps);
-            steps.extend(copy.by_way_of(held).map(|step| self.disjoint_copy(&step, place)));
+            let halves = copy.by_way_of_temporary(self.vars, &mut steps);
+            steps.extend(halves.map(|step| self.disjoint_copy(&step, place)));
             Stmt::Block(steps)
         })
     }

@@ -116,6 +116,11 @@ impl Copy {
         source.may_overlap(destination, vars) && !in_place
     }
 
+    /// The two copies that do the same by way of new memory of the running thread's own, which `out` declares.
+    pub(crate) fn by_way_of_temporary(&self, vars: &mut Vars, out: &mut Vec<Stmt>) -> [Copy; 2] {
+        self.by_way_of(self.source.temporary(&format!("{}_held", self.label), false, vars, out))
+    }
+
     /// The two copies that do the same by way of `held`. The second resolves conflicts.
     pub(crate) fn by_way_of(&self, held: Window) -> [Copy; 2] {
         [Copy { destination: held.clone(), combine: None, ..self.clone() }, Copy { source: held, ..self.clone() }]

@@ -36,6 +36,23 @@ const INTERFACES: [Interface; 2] = [
     },
 ];
 
+/// Includes the second of `headers`, and makes the build find the first, and one of `libraries` that has `routine`.
+fn require(program: &mut Program, name: &str, install: &str, headers: &[&str; 2], routine: &str, libraries: &[&str]) {
+    let candidate = |library: &&str| Candidate {
+        header: Some(headers[0].into()),
+        function: Some(routine.into()),
+        libraries: vec![(*library).into()],
+        define: None,
+    };
+    program.text.include(headers[1]);
+    program.needs.depend(Dependency {
+        name: name.into(),
+        install: install.into(),
+        candidates: libraries.iter().map(candidate).collect(),
+        if_missing: IfMissing::Fail,
+    });
+}
+
 /// Includes and links CBLAS and LAPACKE if `code` calls them.
 pub(crate) fn link_expanded(program: &mut Program, code: &str) {
     if code.contains("dace::blas::BlasConstants") {
@@ -45,19 +62,8 @@ pub(crate) fn link_expanded(program: &mut Program, code: &str) {
         if !identifiers(code).any(|word| word.starts_with(prefix)) {
             continue;
         }
-        let candidate = |library: &&str| Candidate {
-            header: Some(headers[0].into()),
-            function: Some(format!("{prefix}{routine}")),
-            libraries: vec![(*library).into()],
-            define: None,
-        };
-        program.text.include(headers[1]);
-        program.needs.depend(Dependency {
-            name: (*name).into(),
-            install: format!("install it (Debian: {package}), or save the graph with its library nodes unexpanded"),
-            candidates: libraries.iter().map(candidate).collect(),
-            if_missing: IfMissing::Fail,
-        });
+        let install = format!("install it (Debian: {package}), or save the graph with its library nodes unexpanded");
+        require(program, name, &install, headers, &format!("{prefix}{routine}"), libraries);
     }
 }
 
@@ -115,19 +121,9 @@ pub(crate) fn provide_handles(program: &mut Program, code: &str, vendor: Vendor)
             refuse!("the tasklet is DaCe's expansion of a library node into {name}, which this build cannot set up";
                 help: "save the graph with its library nodes unexpanded, or compile it after `flowprobe.dace.enable()`");
         };
-        program.text.include(headers[1]);
+        let install = "it is part of the CUDA toolkit; or save the graph with its library nodes unexpanded";
+        require(program, name, install, headers, routine, &[library]);
         program.text.state_fields.insert(format!("{class} {field};"));
-        program.needs.depend(Dependency {
-            name: (*name).into(),
-            install: "it is part of the CUDA toolkit; or save the graph with its library nodes unexpanded".into(),
-            candidates: vec![Candidate {
-                header: Some(headers[0].into()),
-                function: Some((*routine).into()),
-                libraries: vec![(*library).into()],
-                define: None,
-            }],
-            if_missing: IfMissing::Fail,
-        });
     }
     Ok(())
 }
