@@ -3,6 +3,7 @@
 mod building;
 mod control_flow;
 mod differential;
+mod faults;
 mod fuzz;
 mod gpu;
 mod gpu_providers;

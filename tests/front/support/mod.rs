@@ -230,12 +230,24 @@ impl Sandbox {
     /// Runs the fixture folder `case` (`graph.sdfg` or `graph.sdfgz`, `args.npz`), and compares with `expected.npz`.
     #[track_caller]
     pub fn check_case(&self, case: &str, flags: &[&str], tolerance: f64) -> Finished {
+        self.check_case_with(&mut self.case_command(case, flags), case, tolerance)
+    }
+
+    /// `flowprobe run` on the fixture folder `case`, not yet started.
+    pub fn case_command(&self, case: &str, flags: &[&str]) -> Command {
         let folder = fixture(case);
         let graph = ["graph.sdfgz", "graph.sdfg"].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
         let mut command =
             self.on("run", graph.expect("a graph in the case"), &[&["--output", "out.npz"], flags].concat());
-        let finished = command.arg("--args").arg(folder.join("args.npz")).succeeds();
-        assert_close(&self.outputs(), &read_npz(folder.join("expected.npz")), tolerance);
+        command.arg("--args").arg(folder.join("args.npz"));
+        command
+    }
+
+    /// Runs a [`case_command`](Self::case_command), and compares with the case's `expected.npz`.
+    #[track_caller]
+    pub fn check_case_with(&self, command: &mut Command, case: &str, tolerance: f64) -> Finished {
+        let finished = command.succeeds();
+        assert_close(&self.outputs(), &read_npz(fixture(case).join("expected.npz")), tolerance);
         finished
     }
 }
