@@ -67,6 +67,7 @@ pub(super) struct Port {
     pub is_output: bool,
     pub dynamic: bool,
     pub wcr: Option<String>,
+    pub nonatomic: bool,
 }
 
 fn tasklet(code: Code) -> NodeKind {
@@ -244,6 +245,13 @@ impl NodeBuilder {
         let output = self.ports.iter_mut().rfind(|port| port.is_output);
         let found = output.map(|port| port.wcr = Some(lambda.to_owned())).is_some();
         self.requiring(found, "`resolve` does not follow an output")
+    }
+
+    /// Promises that no two threads [`resolve`](Self::resolve) the latest output into the same element.
+    pub fn nonatomic(&mut self) -> &mut Self {
+        let output = self.ports.iter_mut().rfind(|port| port.is_output).filter(|port| port.wcr.is_some());
+        let found = output.map(|port| port.nonatomic = true).is_some();
+        self.requiring(found, "`nonatomic` does not follow `resolve`")
     }
 
     /// Says that the latest memlet may move fewer elements than it selects; an output is written only when assigned.

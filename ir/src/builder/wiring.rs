@@ -7,8 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::dataflow::{Content, Port, access};
 use super::{GraphBuilder, NodeBuilder, ScopeBuilder, text};
 use crate::{
-    Binding, Data, Dialect, Edge, Expr, Flow, Layout, Lifetime, Memlet, Name, Node, NodeId, NodeKind, Result, State,
-    Type, Within, assigned_symbols, free_symbols, parse_lambda, refuse, root_name,
+    Binding, Data, DataKind, Dialect, Edge, Expr, Flow, Layout, Lifetime, Memlet, Name, Node, NodeId, NodeKind, Result,
+    State, Type, Within, assigned_symbols, free_symbols, parse_lambda, refuse, root_name,
 };
 
 /// A node and one of its connectors.
@@ -151,7 +151,8 @@ impl Wiring<'_> {
 
     fn memlet(&self, port: &Port) -> Result<Memlet> {
         let wcr = port.wcr.as_deref().map(parse_lambda).transpose()?.map(Arc::new);
-        Ok(Memlet { wcr, dynamic: port.dynamic, ..text::memlet(&port.memlet, &self.graph.sdfg)? })
+        let plain = text::memlet(&port.memlet, &self.graph.sdfg)?;
+        Ok(Memlet { wcr, wcr_nonatomic: port.nonatomic, dynamic: port.dynamic, ..plain })
     }
 
     fn code(&mut self, node: Node, ports: &[(Memlet, Port)]) -> Result<(NodeId, NodeId)> {
@@ -321,7 +322,10 @@ impl Wiring<'_> {
                 continue;
             }
             let step = &mut self.levels[depth].current;
-            step.opaque |= self.graph.sdfg.require_data(&data)?.binding == Binding::Reference;
+            let container = self.graph.sdfg.require_data(&data)?;
+            step.opaque |= container.binding == Binding::Reference || container.may_alias;
+            // Reading a stream takes an item out of it.
+            let written = written || container.kind == DataKind::Stream;
             if written { &mut step.writes } else { &mut step.reads }.push(root_name(&data).into());
             return Ok(());
         }
