@@ -2,6 +2,7 @@
 
 mod building;
 mod control_flow;
+mod dataflow;
 mod differential;
 mod faults;
 mod fuzz;
@@ -16,6 +17,7 @@ mod manual;
 mod marking;
 mod mpi;
 mod providers;
+mod races;
 mod reports;
 mod running;
 mod support;

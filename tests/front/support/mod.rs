@@ -10,12 +10,14 @@
 pub mod made;
 pub mod measuring;
 pub mod native;
+pub mod sanitizer;
 pub mod stand_ins;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use flowprobe::array::{Plain, npz};
 pub use flowprobe::{Array, Arrays};
@@ -65,6 +67,20 @@ pub fn assert_close(actual: &Arrays, expected: &Arrays, tolerance: f64) {
         }
         assert!(want.numbers().next().is_some() || got == want, "the records of `{name}` differ");
     }
+}
+
+/// The results of `work` for all the items, in their order.
+pub fn on_every_core<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|at| *at < items.len());
+    let worker = || std::iter::from_fn(take).map(|at| (at, work(&items[at]))).collect::<Vec<_>>();
+    let mut results: Vec<_> = std::thread::scope(|scope| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(worker)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    results.sort_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// What a finished command left.
