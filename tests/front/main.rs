@@ -5,6 +5,7 @@ mod control_flow;
 mod dataflow;
 mod differential;
 mod faults;
+mod found;
 mod fuzz;
 mod gpu;
 mod gpu_providers;

@@ -11,7 +11,7 @@ pub type Sizes = [i64; 4];
 
 /// The sizes for which every program is made to have a meaning.
 pub const USUAL: Sizes = [5, 4, 3, 2];
-/// With this many iterations, even the lightest map has enough work for threads.
+/// With this many iterations, all but the lightest maps have enough work for threads.
 pub const WIDE: i64 = 8000;
 /// One program in this many is also called with a wide size, which takes long to interpret.
 const WIDE_EVERY: u32 = 16;
@@ -20,8 +20,8 @@ const WIDE_EVERY: u32 = 16;
 pub struct Call {
     pub sizes: Sizes,
     pub arguments: Vec<Argument>,
-    /// The most iterations and states in one run of a parallel map.
-    pub widest_map: u32,
+    /// The most steps that one run of a parallel map took.
+    pub widest_map: usize,
 }
 
 pub struct Argument {

@@ -39,7 +39,7 @@ pub fn of(case: &Case) -> Features {
     for call in &case.calls {
         survey.note("size 0", call.sizes[..3].contains(&0));
         survey.note("size 1", call.sizes[..3].contains(&1));
-        survey.note("wide map", i64::from(call.widest_map) >= WIDE);
+        survey.note("wide map", call.widest_map as i64 >= WIDE);
     }
     survey.graph(&case.program.graph);
     survey.found

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use flowprobe::ir::Lifetime;
+use flowprobe::ir::{Lifetime, Storage};
 
 use super::memory::Memory;
 use super::symbols::{Symbols, Typed};
 use crate::dataflow::expr::Expr;
 use crate::dataflow::number::Undefined;
-use crate::dataflow::program::{Block, Element, Graph, Id, Role, Selection, Transient, Window};
+use crate::dataflow::program::{Block, Container, Element, Graph, Id, Role, Selection, Transient, Window};
 use crate::dataflow::uses::for_each_block;
 
 /// A container's elements.
@@ -83,9 +83,12 @@ impl<'g> Frame<'g> {
         self.symbols.index(&self.graph.containers[id].layout.total)?.try_into().map_err(|_| "a size is negative")
     }
 
-    pub fn allocate(&mut self, id: Id, zeroed: bool, memory: &mut Memory) -> Result<(), Undefined> {
-        let (bottom, start) = (memory.top(), self.symbols.index(&self.graph.containers[id].layout.start)?);
-        memory.allocate(self.size(id)?, zeroed.then_some(0))?;
+    pub fn allocate(&mut self, id: Id, memory: &mut Memory) -> Result<(), Undefined> {
+        let Container { layout, role, .. } = &self.graph.containers[id];
+        let (bottom, start) = (memory.top(), self.symbols.index(&layout.start)?);
+        let zeroed = matches!(role, Role::Transient(Transient { zeroed: true, .. }));
+        let thread_local = matches!(role, Role::Transient(Transient { storage: Storage::ThreadLocal, .. }));
+        memory.allocate(self.size(id)?, zeroed, thread_local)?;
         self.place(id, bottom..memory.top(), bottom as i64 + start)
     }
 
@@ -94,14 +97,17 @@ impl<'g> Frame<'g> {
         let outer = self.placed(target.container)?;
         let mut first = outer.first;
         for (selection, (valid, stride)) in target.axes.iter().zip(&outer.axes) {
-            let (start, all): (_, Vec<_>) = match selection {
-                Selection::At(index) => (self.symbols.index(index)?, vec![self.symbols.index(index)?]),
-                Selection::Over(range) => (self.symbols.index(&range.start)?, self.symbols.values(range)?.collect()),
+            let (start, ends) = match selection {
+                Selection::At(index) => (index, [Some(self.symbols.index(index)?), None]),
+                Selection::Over(range) => {
+                    let mut values = self.symbols.values(range)?;
+                    (&range.start, [values.next(), values.next_back()])
+                }
             };
-            if !all.iter().all(|position| valid.contains(position)) {
+            if !ends.iter().flatten().all(|position| valid.contains(position)) {
                 return Err("a window is out of bounds");
             }
-            first += start * stride;
+            first += self.symbols.index(start)? * stride;
         }
         self.place(id, outer.memory.clone(), first)
     }
@@ -110,10 +116,10 @@ impl<'g> Frame<'g> {
     pub fn enter_state(&mut self, used: &[Id], memory: &mut Memory) -> Result<(), Undefined> {
         for &id in used {
             match &self.graph.containers[id].role {
-                Role::Transient(Transient { private: false, zeroed, .. }) => {
+                Role::Transient(Transient { private: false, .. }) => {
                     if self.placed[id].as_ref().map(|placed| placed.memory.len()) != Some(self.size(id)?) {
                         self.release(id);
-                        self.allocate(id, *zeroed, memory)?;
+                        self.allocate(id, memory)?;
                     }
                 }
                 // A view that a map has as a local may not have a place yet.
@@ -145,7 +151,7 @@ impl<'g> Frame<'g> {
     pub fn enter_iteration(&mut self, id: Id, memory: &mut Memory) -> Result<(), Undefined> {
         match &self.graph.containers[id].role {
             _ if self.states[id] == 0 => Ok(()),
-            Role::Transient(Transient { private: true, zeroed, .. }) => self.allocate(id, *zeroed, memory),
+            Role::Transient(Transient { private: true, .. }) => self.allocate(id, memory),
             Role::Transient(Transient { lifetime: Lifetime::Scope, .. }) if self.states[id] == 1 => {
                 Err("a transient that only one map has is private to its iterations")
             }
@@ -176,6 +182,14 @@ impl<'g> Frame<'g> {
             [row, column] => placed.address(&[position(row)?, position(column)?]),
             _ => Err("a container has more than two axes"),
         }
+    }
+
+    /// The number of elements in a window.
+    pub fn count(&self, window: &Window) -> Result<usize, Undefined> {
+        window.axes.iter().try_fold(1, |count, selection| match selection {
+            Selection::At(_) => Ok(count),
+            Selection::Over(range) => Ok(count * self.symbols.values(range)?.size_hint().0),
+        })
     }
 
     /// The addresses of a window's elements, in row-major order.

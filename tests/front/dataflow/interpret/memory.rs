@@ -2,6 +2,7 @@
 
 use crate::dataflow::number::{Number, Resolution, Undefined};
 
+/// How many cells a call may allocate, over all its allocations.
 const MAX_CELLS: usize = 200_000;
 /// How deeply parallel scopes may nest.
 const LEVELS: usize = 3;
@@ -27,6 +28,8 @@ struct Touch {
 struct Cell {
     value: Option<i128>,
     reach: i128,
+    /// For thread-local memory, the number of parallel scopes around its allocation.
+    thread: Option<usize>,
     touches: [Option<Touch>; LEVELS],
 }
 
@@ -41,6 +44,7 @@ pub struct Memory {
     cells: Vec<Cell>,
     scopes: Vec<Scope>,
     scopes_run: u32,
+    allocated: usize,
 }
 
 impl Memory {
@@ -49,11 +53,13 @@ impl Memory {
         self.cells.len()
     }
 
-    pub fn allocate(&mut self, count: usize, value: Option<i128>) -> Result<(), Undefined> {
-        if self.top() + count > MAX_CELLS {
+    pub fn allocate(&mut self, count: usize, zeroed: bool, thread_local: bool) -> Result<(), Undefined> {
+        self.allocated += count;
+        if self.allocated > MAX_CELLS {
             return Err("it needs too much memory");
         }
-        self.cells.resize(self.top() + count, Cell { value, reach: 0, touches: [None; LEVELS] });
+        let (value, thread) = (zeroed.then_some(0), thread_local.then_some(self.scopes.len()));
+        self.cells.resize(self.top() + count, Cell { value, reach: 0, thread, touches: [None; LEVELS] });
         Ok(())
     }
 
@@ -106,6 +112,9 @@ impl Memory {
     /// Lanes may share a cell if they all only read it, or all only update it in one way.
     fn touch(&mut self, address: usize, access: Access) -> Result<&mut Cell, Undefined> {
         let cell = &mut self.cells[address];
+        if cell.thread.is_some_and(|depth| depth < self.scopes.len()) {
+            return Err("another thread's memory is meant");
+        }
         for (scope, touch) in self.scopes.iter().zip(&mut cell.touches) {
             match touch {
                 Some(earlier) if earlier.scope == scope.id => {

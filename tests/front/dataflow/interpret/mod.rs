@@ -21,8 +21,8 @@ use super::program::{
 
 type Done = Result<(), Undefined>;
 
-/// How many states and iterations a call may take.
-const MAX_STEPS: u32 = 60_000;
+/// How many blocks, iterations and copied elements a call may take.
+const MAX_STEPS: usize = 60_000;
 
 /// The arguments before and after all the calls of `program`.
 pub fn run(program: &Program, sizes: Sizes) -> Result<Call, Undefined> {
@@ -57,8 +57,8 @@ pub fn run(program: &Program, sizes: Sizes) -> Result<Call, Undefined> {
 #[derive(Default)]
 struct Machine {
     memory: Memory,
-    steps: u32,
-    widest_map: u32,
+    steps: usize,
+    widest_map: usize,
 }
 
 impl Machine {
@@ -70,7 +70,7 @@ impl Machine {
             let needed = (0..uses.len()).any(|other| uses[other].any() && (other == id || is_twin(other, id)));
             match container.role {
                 Role::Argument if needed => {
-                    frame.allocate(id, false, &mut self.memory)?;
+                    frame.allocate(id, &mut self.memory)?;
                     let addresses = frame.placed(id)?.memory.clone();
                     let before = content(seed, id, container.ty, addresses.len());
                     addresses.zip(&before).try_for_each(|(address, value)| self.memory.write(address, *value))?;
@@ -83,8 +83,8 @@ impl Machine {
         Ok(arguments)
     }
 
-    fn step(&mut self) -> Done {
-        self.steps += 1;
+    fn spend(&mut self, steps: usize) -> Done {
+        self.steps += steps;
         if self.steps > MAX_STEPS { Err("it takes too long") } else { Ok(()) }
     }
 
@@ -93,7 +93,7 @@ impl Machine {
     }
 
     fn block(&mut self, frame: &mut Frame<'_>, block: &Block) -> Done {
-        self.step()?;
+        self.spend(1)?;
         match block {
             Block::State(operations) => {
                 let used = frame.graph.used_by(operations);
@@ -104,7 +104,7 @@ impl Machine {
             Block::Loop { variable, range, body, .. } => {
                 let mut value = frame.symbols.index(&range.start)?;
                 while (frame.symbols.index(&range.stop)? - value) * if range.runs_down() { -1 } else { 1 } > 0 {
-                    self.step()?;
+                    self.spend(1)?;
                     frame.symbols.set(*variable, Some(value));
                     self.blocks(frame, body)?;
                     value = frame.symbols.index(&Expr::from(*variable).plus(&range.step))?;
@@ -222,6 +222,7 @@ impl Machine {
     fn axes(&mut self, frame: &mut Frame<'_>, map: &Map, depth: usize, concurrent: usize) -> Done {
         let Some((name, range)) = map.axes.get(depth) else { return self.iteration(frame, map) };
         for value in frame.symbols.values(range)? {
+            self.spend(1)?;
             if depth < concurrent {
                 self.memory.next_lane();
             }
@@ -233,7 +234,6 @@ impl Machine {
     }
 
     fn iteration(&mut self, frame: &mut Frame<'_>, map: &Map) -> Done {
-        self.step()?;
         let top = self.memory.top();
         let outside: Vec<_> = map.locals.iter().map(|id| frame.placed[*id].clone()).collect();
         map.locals.iter().try_for_each(|id| frame.enter_iteration(*id, &mut self.memory))?;
@@ -246,6 +246,7 @@ impl Machine {
     /// Every element is read before any is written, and the writes have no order.
     fn copy(&mut self, frame: &mut Frame<'_>, from: &Window, to: &Window, resolution: Option<Resolution>) -> Done {
         let (source, target) = (&frame.graph.containers[from.container], &frame.graph.containers[to.container]);
+        self.spend(frame.count(from)?.max(frame.count(to)?))?;
         let is_one = to.axes.iter().all(|axis| matches!(axis, Selection::At(_)));
         let values: Result<Vec<i128>, _> = match source.role {
             Role::Stream => {
@@ -298,7 +299,7 @@ impl Machine {
     fn consume(&mut self, frame: &mut Frame<'_>, stream: Id, body: &[Operation]) -> Done {
         self.memory.fork()?;
         while let Some(item) = frame.queues[stream].items.pop_front() {
-            self.step()?;
+            self.spend(1)?;
             self.memory.next_lane();
             frame.queues[stream].at_hand = Some(item);
             self.operations(frame, body)?;

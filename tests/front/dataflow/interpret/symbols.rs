@@ -76,7 +76,7 @@ impl Symbols {
     }
 
     /// The values of a range, in order.
-    pub fn values(&self, range: &Range) -> Result<impl Iterator<Item = i64> + use<>, Undefined> {
+    pub fn values(&self, range: &Range) -> Result<impl DoubleEndedIterator<Item = i64> + use<>, Undefined> {
         let (start, stop, step) = (self.index(&range.start)?, self.index(&range.stop)?, self.index(&range.step)?);
         let (length, stride) = if range.runs_down() { (start - stop, -step) } else { (stop - start, step) };
         if stride < 0 || (stride == 0 && length > 0) {
