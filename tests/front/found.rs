@@ -59,6 +59,6 @@ fn a_step_of_zero_inside_an_empty_map_does_no_harm() {
     graph.state("only", |state| {
         state.map("outer", "i=0:N", |each| _ = each.mapped_tasklet("inner", "j=0:3:S", &[], "y = 2", &[("y", "a[j]")]));
     });
-    let out = run(graph, [("a", vector(&[5_i64; 3])), ("N", Array::scalar(0)), ("S", Array::scalar(0))]);
+    let out = run_on_threads(graph, [("a", vector(&[5_i64; 3])), ("N", Array::scalar(0)), ("S", Array::scalar(0))]);
     assert_eq!(values::<i64>(&out, "a"), [5; 3]);
 }

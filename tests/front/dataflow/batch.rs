@@ -51,12 +51,17 @@ fn build_and_run(programs: &[(&Case, Generated)], toolchain: &Toolchain, rounds:
     let input = sandbox.write("input", unit::input(programs.iter().map(|(case, _)| *case), rounds));
     let mut host = sandbox.command(sandbox.path("batch"));
     let printed = host.envs(toolchain.environment.clone()).stdin(File::open(input).unwrap()).succeeds().stdout;
-    let verdicts: Vec<_> = printed.split('\x0c').skip(1).map(|text| (!text.is_empty()).then(|| tidied(text))).collect();
+    let verdicts: Vec<_> =
+        printed.split('\x0c').skip(1).map(|text| (!text.is_empty()).then(|| with_headline(text))).collect();
     assert_eq!(verdicts.len(), programs.len(), "{printed}");
     verdicts
 }
 
-/// A sanitizer frames its report with rules.
-fn tidied(text: &str) -> String {
-    text.trim_start_matches(['=', '\n']).trim_end().to_owned()
+/// The host's own line comes last, after whatever a sanitizer or the C library has to say.
+fn with_headline(text: &str) -> String {
+    let summary = text.lines().find_map(|line| line.strip_prefix("SUMMARY: "));
+    match text.trim_end().rsplit_once('\n') {
+        Some((before, own)) => format!("{}{own}\n{before}", summary.unwrap_or_default()),
+        None => text.trim_end().to_owned(),
+    }
 }

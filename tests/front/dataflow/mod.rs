@@ -19,6 +19,9 @@ mod toolchain;
 mod unit;
 mod uses;
 
+use calls::Case;
+use number::Number;
+use program::{Block, Container, Element, Graph, Layout, Operation, Program, Role};
 use toolchain::Toolchain;
 
 /// One program in this many is compiled with the default flags, which takes far longer.
@@ -28,6 +31,28 @@ const OPTIMISED_EVERY: u64 = 16;
 fn random_graphs_do_what_the_interpreter_does() {
     let (optimised, others) = search::seeds(0..480).partition(|seed| seed % OPTIMISED_EVERY == 0);
     search::check(&[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())]);
+}
+
+#[test]
+fn a_wrong_element_is_blamed_on_its_program() {
+    let copying = |seed: u64| {
+        let array = Container { ty: Number::Signed(16), layout: Layout::dense(vec!['N'.into()]), role: Role::Argument };
+        let [from, to] = [0, 1].map(|id| Element::new(id, vec![0.into()]).window());
+        let body = vec![Block::State(vec![Operation::Copy { from, to, resolution: None }])];
+        Case::new(Program {
+            seed,
+            size_type: Number::Signed(32),
+            calls: 1,
+            graph: Graph { containers: vec![array; 2], body },
+        })
+    };
+    let mut cases = [0, 1, 2].map(copying);
+    cases[1].calls[0].arguments[1].after[3] ^= 1;
+    let verdicts = batch::check(&cases.each_ref(), batch::LEVELS[0], &Toolchain::unoptimised(), 1);
+    assert!(
+        matches!(&verdicts[..], [None, Some(found), None] if found.starts_with("wrong: element 3 of a1")),
+        "{verdicts:?}"
+    );
 }
 
 #[test]

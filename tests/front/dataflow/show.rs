@@ -86,13 +86,15 @@ fn operations(outer: &Graph, all: &[Operation]) -> String {
 }
 
 fn map_head(graph: &Graph, map: &Map) -> String {
+    let locals =
+        list(graph.used_by(&map.body).into_iter().filter(|id| map.locals.contains(id)).map(|id| graph.name(id)));
     let notes = [
         (map.schedule != Schedule::Default).then(|| map.schedule.name().to_owned()),
         (map.threads > 0).then(|| format!("{} threads", map.threads)),
         map.omp_schedule.map(|(kind, chunk)| format!("schedule({kind}, {chunk})")),
         (map.collapse > 1).then(|| format!("collapse {}", map.collapse)),
         map.dynamic.as_ref().map(|element| format!("{DYNAMIC}={}", graph.memlet(element))),
-        (!map.locals.is_empty()).then(|| format!("locals {}", list(map.locals.iter().map(|id| graph.name(*id))))),
+        (!locals.is_empty()).then(|| format!("locals {locals}")),
     ];
     notes.into_iter().flatten().fold(format!("map {}", text::ranges(&map.axes)), |head, note| head + "; " + &note)
 }

@@ -8,7 +8,7 @@ impl Generator {
     pub(super) fn recipe(&mut self, context: &Context) -> Recipe {
         let (wraps, outermost) = (u32::from(context.depth < 2), u32::from(!context.in_nested));
         let small = u32::from(context.variables.len() < 3);
-        let weighted: [(u32, Recipe); 16] = [
+        let weighted: [(u32, Recipe); 17] = [
             (22, Self::plain),
             (4, Self::copies),
             (8 * small, Self::temporary),
@@ -17,6 +17,7 @@ impl Generator {
             (2 * small, Self::carried_rows),
             (2 * small, Self::running_value),
             (3 * small, Self::reused_private),
+            (3 * small, Self::tiles),
             (9, Self::through_view),
             (4 * outermost, Self::through_reference),
             (2 * outermost, Self::through_twin),

@@ -1,7 +1,7 @@
 //! Arguments, layouts and views.
 
 use super::{Context, Generator};
-use crate::dataflow::expr::Expr;
+use crate::dataflow::expr::{Expr, Operator};
 use crate::dataflow::number::Number;
 use crate::dataflow::program::{Container, Id, Layout, Range, Role, Selection, Window};
 
@@ -94,7 +94,7 @@ impl Generator {
         let (mut of, mut axes) = self.slice(context, parent);
         match (&shape[..], self.rng.u32(..10)) {
             ([size @ Expr::Binary(operator, parts)], 0..6) if parts[1] != 2.into() => {
-                let is_product = *operator == crate::dataflow::expr::Operator::Mul;
+                let is_product = *operator == Operator::Mul;
                 let row = if is_product { strides[0].times(&parts[1]) } else { strides[0].clone() };
                 of.axes = vec![Selection::Over(Range::new(0, size, 1))];
                 axes = vec![(parts[0].clone(), row), (parts[1].clone(), strides[0].clone())];

@@ -5,7 +5,9 @@ use flowprobe::ir::{Lifetime, Schedule, Storage};
 use super::{Context, Generator};
 use crate::dataflow::expr::{Expr, Operator, Symbol};
 use crate::dataflow::number::Number;
-use crate::dataflow::program::{DYNAMIC, Element, Id, Layout, Map, Operation, Range, Role, Transient};
+use crate::dataflow::program::{
+    Block, DYNAMIC, Element, Id, Layout, Map, Operation, Range, Role, Selection, Transient, Window,
+};
 
 const PARAMETERS: [Symbol; 5] = ['i', 'j', 'k', 'p', 'q'];
 
@@ -174,6 +176,32 @@ impl Generator {
         }
         map.body.push(self.read_out(inside, id)?);
         Some(())
+    }
+
+    /// Each iteration fills a tile and resolves it into an array, where neighbouring tiles may just overlap.
+    pub(super) fn tiles(&mut self, context: &mut Context) -> Option<Vec<Block>> {
+        let (target, step) = (self.target(context, false)?, self.rng.i64(1..4));
+        let (ty, shape, width) = (self.containers[target].ty, self.shape_of(target), step + self.rng.i64(0..2));
+        let axis = self.rng.choice(0..shape.len())?;
+        let (mut map, inside) = self.map_over(context, &shape[axis..=axis]);
+        let (name, range) = &mut map.axes[0];
+        let start = if self.chance(50) {
+            range.step = step.into();
+            Expr::from(*name)
+        } else {
+            range.stop = shape[axis].plus(step - 1).with(Operator::FloorDiv, step);
+            Expr::from(*name).times(step)
+        };
+        let stop = start.plus(width).with(Operator::Min, &shape[axis]);
+        let role = Transient { lifetime: Lifetime::Scope, storage: Storage::Default, zeroed: false, private: true };
+        let tile = self.add(ty, Layout::dense(vec![width.into()]), Role::Transient(role));
+        let from = Window { container: tile, axes: vec![Selection::Over(Range::new(0, stop.minus(&start), 1))] };
+        let mut to = self.element(context, target).window();
+        to.axes[axis] = Selection::Over(Range::new(start, stop, 1));
+        let resolution = Some(self.resolution(context, ty));
+        (map.locals, map.body) =
+            (vec![tile], vec![self.fill(&inside, tile)?, Operation::Copy { from, to, resolution }]);
+        Some(vec![Block::State(vec![Operation::Map(map)])])
     }
 
     /// A copy of all or a part of a visible array, perhaps onto itself, or resolved into one element.

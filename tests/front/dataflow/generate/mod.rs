@@ -15,7 +15,7 @@ mod tasklets;
 use fastrand::Rng;
 use flowprobe::ir::Lifetime;
 
-use super::calls::USUAL;
+use super::calls::{Call, USUAL};
 use super::expr::{Expr, Symbol};
 use super::interpret;
 use super::number::{Number, Resolution};
@@ -97,7 +97,7 @@ impl Generator {
             )
         };
         longer.calls = if self.containers.iter().any(lasts) { 2 } else { 1 };
-        let changes = |call: super::calls::Call| call.arguments.iter().any(|array| array.before != array.after);
+        let changes = |call: Call| call.arguments.iter().any(|array| array.before != array.after);
         let kept = interpret::run(&longer, USUAL).is_ok_and(changes);
         if kept {
             (*program, *context) = (longer, after);

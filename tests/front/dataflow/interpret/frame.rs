@@ -83,6 +83,10 @@ impl<'g> Frame<'g> {
         self.symbols.index(&self.graph.containers[id].layout.total)?.try_into().map_err(|_| "a size is negative")
     }
 
+    fn has_its_size(&self, id: Id) -> Result<bool, Undefined> {
+        Ok(self.placed[id].as_ref().map(|placed| placed.memory.len()) == Some(self.size(id)?))
+    }
+
     pub fn allocate(&mut self, id: Id, memory: &mut Memory) -> Result<(), Undefined> {
         let Container { layout, role, .. } = &self.graph.containers[id];
         let (bottom, start) = (memory.top(), self.symbols.index(&layout.start)?);
@@ -116,11 +120,9 @@ impl<'g> Frame<'g> {
     pub fn enter_state(&mut self, used: &[Id], memory: &mut Memory) -> Result<(), Undefined> {
         for &id in used {
             match &self.graph.containers[id].role {
-                Role::Transient(Transient { private: false, .. }) => {
-                    if self.placed[id].as_ref().map(|placed| placed.memory.len()) != Some(self.size(id)?) {
-                        self.release(id);
-                        self.allocate(id, memory)?;
-                    }
+                Role::Transient(Transient { private: false, .. }) if !self.has_its_size(id)? => {
+                    self.release(id);
+                    self.allocate(id, memory)?;
                 }
                 // A view that a map has as a local may not have a place yet.
                 Role::View(of) if self.point(id, of).is_err() => self.placed[id] = None,
