@@ -62,3 +62,23 @@ fn a_step_of_zero_inside_an_empty_map_does_no_harm() {
     let out = run_on_threads(graph, [("a", vector(&[5_i64; 3])), ("N", Array::scalar(0)), ("S", Array::scalar(0))]);
     assert_eq!(values::<i64>(&out, "a"), [5; 3]);
 }
+
+#[test]
+fn a_reused_temporary_is_private_although_a_second_node_reads_it() {
+    const COUNT: i64 = 200_000;
+    let mut graph = GraphBuilder::new("reused");
+    graph.transient("held", Type::Int64, "");
+    for target in ["a", "b"] {
+        graph.array(target, Type::Int64, "N");
+        graph.state(target, |state| {
+            state.map("items", "i=0:N", |each| {
+                each.local("held").tasklet("hold", "y = i").output("y", "held");
+                each.copy("held", &format!("{target}[i]"));
+            });
+        });
+    }
+    let out = run_on_threads(graph, [("N", Array::scalar(COUNT as i32))]);
+    for target in ["a", "b"] {
+        assert!(values::<i64>(&out, target).into_iter().eq(0..COUNT), "`{target}` holds another iteration's value");
+    }
+}
