@@ -13,7 +13,7 @@ impl Generator {
             (4, Self::copies),
             (8 * small, Self::temporary),
             (3 * small, Self::late_temporary),
-            (2 * small, Self::history),
+            (4 * small, Self::history),
             (2 * small, Self::carried_rows),
             (2 * small, Self::running_value),
             (3 * small, Self::reused_private),
