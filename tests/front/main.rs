@@ -19,6 +19,7 @@ mod reports;
 mod running;
 mod support;
 mod teams;
+mod temporaries;
 mod work;
 mod writer;
 mod wrong_code;

@@ -1,66 +1,75 @@
-//! Takes heap allocations out of loops, by letting temporaries whose lives do not overlap share one buffer.
+//! Takes heap allocations out of loops, by putting their temporaries in an arena (`flowprobe/core/arena.hpp`).
 //!
-//! A buffer is declared at the top of its function and only grows, so after the first iteration nothing is allocated,
-//! and the memory is warm. Each thread has its own.
+//! The call has one, and so has each thread of a team. The other temporaries are told of it too, so that they take the
+//! place of its idle pages.
 
 use flowprobe_ir::Type;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::tree::{Stmt, VarId, Vars, walk};
+use crate::tree::{Ex, Stmt, VarId, Vars, walk};
 
 pub fn share_buffers(body: &mut Vec<Stmt>, vars: &mut Vars) {
     let mut kept = FxHashSet::default();
     walk(body, &mut |stmt| {
         kept.extend(if let Stmt::Allocate(allocate) = stmt { allocate.keep.then_some(allocate.holder) } else { None })
     });
-    Pool::fill(body, vars, &kept);
+    let mut repeated = FxHashSet::default();
+    find_repeated(body, false, vars, &mut repeated);
+    repeated.retain(|holder| !kept.contains(holder));
+    if !repeated.is_empty() {
+        Pool { vars, repeated }.open(body, None);
+    }
+}
+
+fn class(name: &str) -> Type {
+    Type::Opaque(name.into())
+}
+
+/// Collects the holders that one thread declares again and again.
+fn find_repeated(body: &[Stmt], in_loop: bool, vars: &Vars, found: &mut FxHashSet<VarId>) {
+    let in_loop = in_loop || body.iter().any(|stmt| matches!(stmt, Stmt::Label(_)));
+    for stmt in body {
+        let in_loop = match stmt {
+            Stmt::Declare(holder, _) if in_loop && vars[*holder].ty == class("fp::HostBuffer") => {
+                found.insert(*holder);
+                continue;
+            }
+            Stmt::Parallel(_) => false,
+            Stmt::While(..) | Stmt::For(_) => true,
+            _ => in_loop,
+        };
+        stmt.for_each_list(&mut |inner| find_repeated(inner, in_loop, vars, found));
+    }
 }
 
 struct Pool<'p> {
     vars: &'p mut Vars,
-    /// The holders whose content has to survive an allocation.
-    kept: &'p FxHashSet<VarId>,
-    buffers: Vec<VarId>,
-    assigned: FxHashMap<VarId, VarId>,
+    repeated: FxHashSet<VarId>,
 }
 
 impl Pool<'_> {
-    /// Gives a function, or each thread of a team, buffers of its own.
-    fn fill(body: &mut Vec<Stmt>, vars: &mut Vars, kept: &FxHashSet<VarId>) {
-        let mut pool = Pool { vars, kept, buffers: Vec::new(), assigned: FxHashMap::default() };
-        pool.list(body, 0, false);
-        body.splice(0..0, pool.buffers.iter().map(|buffer| Stmt::Declare(*buffer, None)));
+    /// Gives the call, or each thread of a team, an arena if it needs one. Returns whether it does.
+    fn open(&mut self, body: &mut Vec<Stmt>, outer: Option<VarId>) -> bool {
+        let arena = self.vars.add("arena", class("fp::Arena"));
+        let is_used = self.attach(body, arena);
+        if is_used {
+            body.insert(0, Stmt::Declare(arena, outer.map(|outer| Ex::from(outer).method("for_team", []))));
+        }
+        is_used
     }
 
-    /// The first `in_use` buffers belong to the scopes around `body`.
-    fn list(&mut self, body: &mut Vec<Stmt>, mut in_use: usize, repeated: bool) {
-        let class = Type::Opaque("fp::HostBuffer".into());
-        let repeated = repeated || body.iter().any(|stmt| matches!(stmt, Stmt::Label(_)));
-        body.retain_mut(|stmt| {
+    fn attach(&mut self, body: &mut [Stmt], arena: VarId) -> bool {
+        let mut is_used = false;
+        for stmt in body {
             match stmt {
-                Stmt::Declare(holder, _)
-                    if repeated && self.vars[*holder].ty == class && !self.kept.contains(holder) =>
-                {
-                    if in_use == self.buffers.len() {
-                        self.buffers.push(self.vars.add("buffer", class.clone()));
-                    }
-                    self.assigned.insert(*holder, self.buffers[in_use]);
-                    in_use += 1;
-                    return false;
+                Stmt::Declare(holder, value) if self.vars[*holder].ty == class("fp::HostBuffer") => {
+                    let name = if self.repeated.contains(holder) { "fp::LoopBuffer" } else { "fp::HeapBuffer" };
+                    (self.vars[*holder].ty, *value, is_used) = (class(name), Some(arena.into()), true);
                 }
-                Stmt::Release(holder) => return !self.assigned.contains_key(holder),
-                Stmt::Allocate(allocate) => {
-                    allocate.holder = *self.assigned.get(&allocate.holder).unwrap_or(&allocate.holder)
-                }
-                Stmt::Outlined(_) | Stmt::Parallel(_) => {
-                    stmt.for_each_list_mut(&mut |inner| Pool::fill(inner, self.vars, self.kept));
-                }
-                _ => {
-                    let repeated = repeated || matches!(stmt, Stmt::While(..) | Stmt::For(_));
-                    stmt.for_each_list_mut(&mut |inner| self.list(inner, in_use, repeated));
-                }
+                Stmt::Parallel(team) => is_used |= self.open(&mut team.body, Some(arena)),
+                _ => stmt.for_each_list_mut(&mut |inner| is_used |= self.attach(inner, arena)),
             }
-            true
-        });
+        }
+        is_used
     }
 }

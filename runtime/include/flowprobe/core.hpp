@@ -3,6 +3,7 @@
 // These headers are compiled with every graph, so they include no C++ standard header.
 #pragma once
 
+#include "core/arena.hpp"
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
 #include "core/memory.hpp"

@@ -29,6 +29,45 @@ __attribute__((noinline)) inline void copy_in_parts(char* target, const char* so
   });
 }
 
+inline int64_t bytes_of(int64_t count, size_t element, const char* name) {
+  int64_t bytes;
+  if (__builtin_mul_overflow(max(count, 0), int64_t(element), &bytes) || bytes > INT64_MAX / 4) {
+    fail("`%s` is too large: %lld elements of %zu bytes", name, (long long)count, element);
+  }
+  return bytes;
+}
+
+[[noreturn]] inline void out_of_memory(const char* name, int64_t bytes) {
+  fail("out of memory: `%s` needs %lld bytes", name, (long long)bytes);
+}
+
+// The least alignment that `posix_memalign` takes and that is at least `alignment`.
+inline size_t boundary_for(size_t alignment) {
+  size_t boundary = sizeof(void*);
+  while (boundary < alignment) boundary *= 2;
+  return boundary;
+}
+
+// Arrays that all start on a page boundary would compete for the same cache sets, so they are set apart by this.
+constexpr size_t stagger = 17 * 256;
+
+// Null if there is no memory. `block` is what has to be freed.
+inline char* obtain(size_t bytes, size_t boundary, void*& block) {
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
+  constexpr size_t huge_page = 2 << 20, places = 32;
+  constexpr int advise_huge_pages = 14;
+  if (bytes >= 2 * huge_page && boundary <= 256) {
+    const size_t padded = bytes + places * stagger;
+    if (posix_memalign(&block, huge_page, padded) != 0) return nullptr;
+    madvise(block, padded, advise_huge_pages);
+    const uint64_t hash = reinterpret_cast<uintptr_t>(block) / huge_page * 0x9e3779b97f4a7c15;
+    return static_cast<char*>(block) + (hash >> 32) % places * stagger;
+  }
+#endif
+  if (posix_memalign(&block, boundary, max(bytes, size_t(1))) != 0) return nullptr;
+  return static_cast<char*>(block);
+}
+
 }  // namespace detail
 
 // Sets every byte of `count` elements to zero.
@@ -86,21 +125,19 @@ class HostBuffer {
     capacity_ = 0;
   }
 
+  int64_t capacity() const { return capacity_; }
+
  private:
   __attribute__((noinline)) void* resize(int64_t count, size_t element, size_t alignment,
                                          const char* name, bool keep) {
-    int64_t bytes;
-    if (__builtin_mul_overflow(max(count, 0), int64_t(element), &bytes) || bytes > INT64_MAX / 2) {
-      fail("`%s` is too large: %lld elements of %zu bytes", name, (long long)count, element);
-    }
-    size_t boundary = sizeof(void*);
-    while (boundary < alignment) boundary *= 2;
+    int64_t bytes = detail::bytes_of(count, element, name);
+    const size_t boundary = detail::boundary_for(alignment);
     if (data_ && bytes <= capacity_ && reinterpret_cast<uintptr_t>(data_) % boundary == 0) return data_;
     if (!keep) release();
     bytes = max(bytes, capacity_);
     void* block = nullptr;
-    char* const data = obtain(size_t(bytes), boundary, block);
-    if (!data) fail("out of memory: `%s` needs %lld bytes", name, (long long)bytes);
+    char* const data = detail::obtain(size_t(bytes), boundary, block);
+    if (!data) detail::out_of_memory(name, bytes);
     if (keep) {
       if (data_) __builtin_memcpy(data, data_, size_t(capacity_));
       __builtin_memset(data + capacity_, 0, size_t(bytes - capacity_));
@@ -109,23 +146,6 @@ class HostBuffer {
     block_ = block;
     capacity_ = bytes;
     return data_ = data;
-  }
-
-  static char* obtain(size_t bytes, size_t boundary, void*& block) {
-#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
-    constexpr size_t huge_page = 2 << 20, stagger = 17 * 256, places = 32;
-    constexpr int advise_huge_pages = 14;
-    if (bytes >= 2 * huge_page && boundary <= 256) {
-      const size_t padded = bytes + places * stagger;
-      if (detail::posix_memalign(&block, huge_page, padded) != 0) return nullptr;
-      detail::madvise(block, padded, advise_huge_pages);
-      // Arrays that all start on a page boundary would compete for the same cache sets.
-      const uint64_t hash = reinterpret_cast<uintptr_t>(block) / huge_page * 0x9e3779b97f4a7c15;
-      return static_cast<char*>(block) + (hash >> 32) % places * stagger;
-    }
-#endif
-    if (detail::posix_memalign(&block, boundary, max(bytes, size_t(1))) != 0) return nullptr;
-    return static_cast<char*>(block);
   }
 
   void* block_ = nullptr;
