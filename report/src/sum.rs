@@ -12,6 +12,8 @@ pub(crate) struct Sum {
     pub region: Region,
     /// The busiest thread's time and the mean thread's time, each summed over processes.
     thread_ns: (f64, f64),
+    /// The executions in processes and on threads that measured none of theirs.
+    unseen: u64,
     /// The time of the rank whose files are being read.
     pub this_rank_ns: Option<f64>,
     pub ranks: Sketch,
@@ -36,6 +38,12 @@ impl Sum {
         let combine = |a: u64, b: u64| if shared { a.max(b) } else { a.saturating_add(b) };
         region.count = region.count.saturating_add(rows.iter().map(|row| row.count).fold(0, combine));
         region.sampled = region.sampled.saturating_add(rows.iter().map(|row| row.sampled).fold(0, combine));
+        let is_unseen = |row: &&wire::Row| row.sampled == 0;
+        let has_sample = !rows.iter().all(|row| is_unseen(&row));
+        if !(in_team && has_sample) {
+            self.unseen =
+                self.unseen.saturating_add(rows.iter().filter(is_unseen).map(|row| row.count).fold(0, combine));
+        }
         region.total_ns += if shared { busiest_ns } else { sum_ns };
         let wall_ns = if in_team { busiest_ns } else { sum_ns };
         region.wall_ns += wall_ns;
@@ -50,7 +58,9 @@ impl Sum {
         add_durations(&mut region.durations, timed);
         rows.iter().for_each(|row| add_amounts(region, row));
         if file.process.rank.is_some() {
-            *self.this_rank_ns.get_or_insert(0.0) += wall_ns;
+            if has_sample {
+                *self.this_rank_ns.get_or_insert(0.0) += wall_ns;
+            }
             return;
         }
         let mut run = Histogram::default();
@@ -61,11 +71,24 @@ impl Sum {
         }
     }
 
-    pub fn finish(self, all_ranks: u32) -> Region {
+    pub fn finish(mut self, all_ranks: u32) -> Region {
+        if self.unseen > 0 && self.unseen < self.region.count {
+            let factor = self.region.count as f64 / (self.region.count - self.unseen) as f64;
+            scale_sums(&mut self.region, factor);
+        }
         let (busiest, mean) = self.thread_ns;
         let thread_imbalance = (self.region.threads > 1 && mean > 0.0).then(|| (busiest / mean - 1.0).max(0.0));
         Region { thread_imbalance, ranks: self.ranks.spread(all_ranks), ..self.region }
     }
+}
+
+fn scale_sums(region: &mut Region, factor: f64) {
+    let amounts = [&mut region.bytes, &mut region.distinct_bytes, &mut region.flops, &mut region.wait_ns];
+    let messages =
+        region.message_sizes.values_mut().flat_map(|bin| [&mut bin.calls, &mut bin.bytes, &mut bin.total_ns]);
+    let times = [&mut region.total_ns, &mut region.wall_ns].into_iter();
+    let named = region.counters.values_mut().chain(region.joules.values_mut());
+    times.chain(amounts.into_iter().flatten()).chain(messages).chain(named).for_each(|sum| *sum *= factor);
 }
 
 fn add_durations(durations: &mut Histogram, rows: &[wire::Row]) {

@@ -27,6 +27,7 @@ pub(crate) fn arrange(description: &Description, regions: Vec<Region>) -> Vec<Re
         let launch_only = region.clock == Clock::Host && description.sites[site].launch;
         ordered.push(Region { parent, depth, self_ns: region.total_ns, launch_only, ..region });
     }
+    fill_unsampled(description, &mut ordered);
     subtract_children(description, &mut ordered);
     if ordered.iter().any(|region| region.bytes.or(region.flops).is_some() || region.provider == "timer") {
         settle_work(description, &mut ordered);
@@ -47,6 +48,19 @@ fn fold_threads(description: &Description, by_site: &mut BTreeMap<usize, Region>
         whole.thread_imbalance = part.thread_imbalance;
         // Counters are per thread, so the threads' sum replaces what the first thread saw around the whole.
         whole.counters.extend(part.counters);
+    }
+}
+
+/// A region of which no execution was measured took at least as long as those inside it.
+fn fill_unsampled(description: &Description, regions: &mut [Region]) {
+    for index in (0..regions.len()).rev() {
+        let Region { parent: Some(parent), total_ns, wall_ns, .. } = regions[index] else { continue };
+        let parent = &mut regions[parent];
+        if parent.sampled == 0 {
+            parent.wall_ns += wall_ns;
+            parent.total_ns += if description.sites[parent.site].in_team { total_ns } else { wall_ns };
+            parent.self_ns = parent.total_ns;
+        }
     }
 }
 
@@ -86,5 +100,27 @@ pub(crate) fn join(channels: Vec<Vec<Region>>) -> (Vec<Region>, Vec<Range<usize>
             region.share = region.wall_ns / whole_ns;
         }
     }
+    fit_estimates(&mut all);
     (all, places)
+}
+
+/// Each region is sampled by itself, so by chance those inside another may seem to take longer than it does. They then
+/// divide its share among them.
+fn fit_estimates(regions: &mut [Region]) {
+    let mut inside = vec![(0.0, false); regions.len()];
+    for region in regions.iter() {
+        if let Some((ns, has_estimate)) = region.parent.map(|parent| &mut inside[parent]) {
+            *ns += region.wall_ns;
+            *has_estimate |= region.is_estimate();
+        }
+    }
+    for index in 0..regions.len() {
+        let Some(at) = regions[index].parent else { continue };
+        let (parent, (inside_ns, has_estimate)) = (&regions[at], inside[at]);
+        let whole_ns =
+            if has_estimate || parent.is_estimate() { parent.wall_ns.max(inside_ns) } else { parent.wall_ns };
+        if whole_ns > 0.0 {
+            regions[index].share = parent.share * regions[index].wall_ns / whole_ns;
+        }
+    }
 }

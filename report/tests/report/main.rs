@@ -6,6 +6,7 @@ mod formats;
 mod fuzz;
 mod merge;
 mod released;
+mod sampling;
 mod synthetic;
 
 use flowprobe_report::{Region, Report};
