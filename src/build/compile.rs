@@ -1,9 +1,11 @@
 //! Runs compilers and linkers through the cache: units in parallel, each cached by itself.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
@@ -11,7 +13,7 @@ use super::cache::Entry;
 use super::host::flag_values;
 use super::key::{Key, Stamp};
 use super::sources::{EMULATOR_HEADERS, Tree};
-use super::tool::Tool;
+use super::tool::{Tool, setting};
 use super::{Builder, Event};
 use crate::error::{IoContext, Result};
 use crate::output;
@@ -178,19 +180,22 @@ impl Builder {
         self.cache.get_or_make(key, link).map(|entry| Linked { name: name.to_owned(), entry })
     }
 
-    /// Whether `source` makes a program with `flags`.
+    /// Whether `source` makes a program with `flags`. A yes holds until a file that the linker looked for changes.
     pub(crate) fn links(&self, tool: &Tool, source: &str, flags: &[String]) -> Result<bool> {
         let attempt = || {
             let scratch = output::scratch()?;
             let (file, program) = (scratch.path().join("probe.cpp"), scratch.path().join("probe"));
             fs::write(&file, source).doing("write", &file)?;
-            let arguments =
-                [file.into(), "-o".into(), program.into()].into_iter().chain(flags.iter().map(OsString::from));
-            let works = tool.run("probing", &arguments.collect::<Vec<_>>()).is_ok();
-            // Installing anything changes a library folder, and then a "no" is worth asking again.
-            Ok((works, if works { Vec::new() } else { self.host.library_dirs() }))
+            let mut command = tool.command();
+            command.arg(file).arg("-o").arg(program).args(flags).arg("-Wl,--verbose");
+            command.env("LC_ALL", "C").env("TMPDIR", scratch.path()).stdin(Stdio::null());
+            let ran = command.output().doing("start", &tool.path)?;
+            let log = String::from_utf8_lossy(&ran.stdout) + String::from_utf8_lossy(&ran.stderr);
+            let sought = sought_by_linker(&log).into_iter().filter(|path| !path.starts_with(scratch.path()));
+            Ok(ran.status.success().then(|| ((), sought.collect())))
         };
-        Ok(self.cache.remember(("links", tool.identity, source, flags, self.linked_files(flags)), attempt)?.0)
+        let key = ("links", tool.identity, source, flags, self.linked_files(flags), setting("LD_LIBRARY_PATH"));
+        Ok(self.cache.remember_found(key, attempt)?.is_some())
     }
 
     /// The state of the libraries and objects that `flags` name.
@@ -214,6 +219,16 @@ impl Builder {
         }
         Ok(())
     }
+}
+
+/// The files that a linker's verbose `log` names, in the words of GNU ld, gold or lld.
+fn sought_by_linker(log: &str) -> BTreeSet<PathBuf> {
+    let named = |line: &'_ str| {
+        let attempt = line.split_once("ttempt to open ").and_then(|(_, rest)| Some(rest.rsplit_once(' ')?.0));
+        let needed = || Some(line.strip_prefix("found ")?.split_once(" at ")?.1);
+        attempt.or_else(needed).or_else(|| line.strip_prefix("ld.lld: ")).map(PathBuf::from)
+    };
+    log.lines().filter_map(named).collect()
 }
 
 /// The files after the colon of a Make rule, as compilers write it.

@@ -1,7 +1,7 @@
 //! Looks for the outside libraries that generated code can use.
 //!
 //! Files are sought first, which starts no process. Only a candidate whose files are there is tried with the
-//! linker, and that answer is cached.
+//! linker, and only a yes is cached.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -12,6 +12,10 @@ use super::host::flag_values;
 use super::tool::{Tool, setting};
 use super::{Builder, Event, flags, gpu};
 use crate::error::{Error, Result};
+
+/// The variables that change what an MPI's wrapper prints.
+const MPI_VARIABLES: &[&str] =
+    &["OMPI_CPPFLAGS", "OMPI_CFLAGS", "OMPI_LDFLAGS", "OMPI_LIBS", "OPAL_PREFIX", "MPICC_PROFILE", "I_MPI_ROOT"];
 
 /// Which BLAS does a CPU graph's matrix products.
 ///
@@ -159,21 +163,27 @@ impl Builder {
     /// Every MPI has a compiler wrapper that prints its flags.
     fn ask_mpi_wrapper(&self) -> Result<Option<Flags>> {
         let Some(wrapper) = Tool::find(setting("MPICC").unwrap_or_else(|| "mpicc".into())) else { return Ok(None) };
-        let ask = || Ok((wrapper.ask(&["-show"]).and_then(|line| shlex::split(&line)).unwrap_or_default(), Vec::new()));
-        let (words, _): (Vec<String>, _) =
-            self.cache.remember(("mpi", wrapper.identity, self.host.tool.identity), ask)?;
-        let starting = |options: &[&str]| {
-            words.iter().filter(|word| options.iter().any(|option| word.starts_with(option))).cloned().collect()
+        let ask = || {
+            let words = wrapper.ask(&["-show"]).and_then(|line| shlex::split(&line)).unwrap_or_default();
+            let Flags { compile, link } = mpi_flags(&words);
+            let folders = flag_values(&compile, "-I").map(PathBuf::from).chain(self.host.facts.include_dirs.clone());
+            // Debian installs the wrapper without the headers.
+            let header = folders.map(|folder| folder.join("mpi.h")).find(|header| header.exists());
+            let read = |header| flag_values(&link, "-L").map(PathBuf::from).chain([header]).collect();
+            Ok(header.filter(|_| !words.is_empty()).map(|header| (words, read(header))))
         };
-        let flags =
-            Flags { compile: starting(&["-I", "-D", "-pthread"]), link: starting(&["-L", "-l", "-Wl,", "-pthread"]) };
-        // Debian installs the wrapper without the headers.
-        let mut folders = flag_values(&flags.compile, "-I")
-            .map(Path::new)
-            .chain(self.host.facts.include_dirs.iter().map(PathBuf::as_path));
-        let complete = !words.is_empty() && folders.any(|folder| folder.join("mpi.h").exists());
-        Ok(complete.then(|| flags.clone()))
+        let settings: Vec<_> = MPI_VARIABLES.iter().map(|name| setting(name)).collect();
+        let key = ("mpi flags", wrapper.identity, self.host.tool.identity, settings);
+        Ok(self.cache.remember_found(key, ask)?.map(|words: Vec<String>| mpi_flags(&words)))
     }
+}
+
+/// The flags in the command that an MPI's wrapper would run.
+fn mpi_flags(words: &[String]) -> Flags {
+    let starting = |options: &[&str]| {
+        words.iter().filter(|word| options.iter().any(|option| word.starts_with(option))).cloned().collect()
+    };
+    Flags { compile: starting(&["-I", "-D", "-pthread"]), link: starting(&["-L", "-l", "-Wl,", "-pthread"]) }
 }
 
 fn define(candidate: &Candidate) -> Option<String> {

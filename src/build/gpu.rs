@@ -7,7 +7,7 @@ use flowprobe_codegen::Vendor;
 
 use super::Builder;
 use super::flags::{self, owned};
-use super::host::Host;
+use super::host::{Facts, Host};
 use super::key::Key;
 use super::tool::{Tool, setting, words};
 use crate::error::{Error, Result};
@@ -105,6 +105,10 @@ impl GpuCompiler {
 
     /// hipcc brings OpenMP only in some packagings.
     fn has_openmp(&self, builder: &Builder) -> Result<bool> {
+        // A failed link is not remembered, so the usual reason for one is ruled out first.
+        if Facts::of(&self.tool, &[], &builder.cache).is_ok_and(|(facts, _)| !facts.has_openmp) {
+            return Ok(false);
+        }
         let source = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n";
         builder.links(&self.tool, source, &[self.arch_flags(builder), owned(&["-fopenmp"])].concat())
     }

@@ -57,6 +57,13 @@ pub(crate) struct Facts {
     pub library_dirs: Vec<PathBuf>,
 }
 
+impl Facts {
+    /// What `tool` says with `flags`, and a key that changes whenever that may.
+    pub fn of(tool: &Tool, flags: &[String], cache: &Cache) -> Result<(Self, Key)> {
+        cache.remember(("compiler facts", tool.identity, flags), || probe(tool, flags))
+    }
+}
+
 impl Host {
     /// The compiler in `CXX`, or else the first usual one on the `PATH`.
     pub fn find(cache: &Cache) -> Result<Self> {
@@ -74,7 +81,7 @@ impl Host {
         let variables: Vec<Option<OsString>> = COMPILER_VARIABLES.iter().map(|name| setting(name)).collect();
         tool.identity = Key::of((tool.identity, variables, processor()));
 
-        let (facts, digest) = cache.remember(("compiler", tool.identity, &user_flags), || probe(&tool, &user_flags))?;
+        let (facts, digest) = Facts::of(&tool, &user_flags, cache)?;
         tool.identity = digest;
         Ok(Self { tool, user_flags, user_link_flags, facts })
     }
@@ -119,14 +126,14 @@ fn probe(tool: &Tool, user_flags: &[String]) -> Result<(Facts, Vec<PathBuf>)> {
         library_dirs: library_dirs(tool, &log),
         include_dirs,
     };
-    // The compiler proper, which a wrapper hides; a folder that is yet to be made; a header that is yet to be installed.
+    // The compiler proper, which a wrapper hides; a folder that is yet to be made; a header that may come or go.
     let proper =
         log.lines().filter(|line| line.contains("cc1")).filter_map(|line| shlex::split(line)?.into_iter().next());
     let absent =
         log.lines().filter_map(|line| Some(line.strip_prefix("ignoring nonexistent directory ")?.trim_matches('"')));
     let mut inputs: Vec<_> =
         proper.map(PathBuf::from).filter(|path| path.is_file()).chain(absent.map(PathBuf::from)).collect();
-    inputs.extend(facts.include_dirs.iter().filter(|_| !has_openmp).map(|folder| folder.join("omp.h")));
+    inputs.extend(facts.include_dirs.iter().map(|folder| folder.join("omp.h")));
     Ok((facts, inputs))
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::support::native::{Native, axpy};
@@ -123,6 +124,73 @@ fn a_killed_build_leaves_no_output_and_does_not_spoil_the_next() {
     counted_build(&sandbox, "out", "").succeeds();
     assert_eq!(compilations(&sandbox), 1);
     assert_eq!(call_from_c(&sandbox, "out"), "13.5 24");
+}
+
+/// Rewrites every file below `folder` that is not hidden, which spares the cache's own records.
+fn damage_all(folder: &Path, damage: fn(Vec<u8>) -> Vec<u8>) {
+    for path in folder.read_dir().unwrap().map(|child| child.unwrap().path()) {
+        if path.is_dir() {
+            damage_all(&path, damage);
+        } else if !path.file_name().unwrap().to_string_lossy().starts_with('.') {
+            fs::write(&path, damage(fs::read(&path).unwrap())).unwrap();
+        }
+    }
+}
+
+#[test]
+fn what_a_crash_has_damaged_in_the_cache_is_made_again() {
+    let sandbox = Sandbox::new();
+    axpy().save(&sandbox);
+    let build = || counted_build(&sandbox, "out", "").args(["-i", "timer"]).env("CXXFLAGS", "-O0").succeeds();
+    build();
+    let damages: [fn(Vec<u8>) -> Vec<u8>; 2] =
+        [|old| vec![0; old.len()], |old| old.into_iter().map(|byte| if byte == b'+' { b'-' } else { byte }).collect()];
+    for damage in damages {
+        damage_all(&sandbox.path("my cache"), damage);
+        build();
+        assert_eq!(call_from_c(&sandbox, "out"), "13.5 24");
+    }
+    let calls = sandbox.read("calls");
+    build();
+    assert_eq!(sandbox.read("calls"), calls, "what was made again is cached again");
+}
+
+#[test]
+fn a_search_follows_the_libraries_that_a_library_needs() {
+    let sandbox = Sandbox::new();
+    let routines: String =
+        "sdcz".chars().map(|kind| format!("void {kind}gemm_() {{ helper(); }} void {kind}gemv_() {{}}\n")).collect();
+    sandbox.write("blas/blas.c", format!("void helper(void);\n{routines}"));
+    sandbox.write("my helper/helper.c", "void helper(void) {}");
+    let shared = |flags: &[&str]| sandbox.command("cc").args(["-shared", "-fPIC"]).args(flags).succeeds();
+    shared(&["my helper/helper.c", "-o", "my helper/libhelper.so"]);
+    let rpath = format!("-Wl,-rpath,{}", sandbox.path("my helper").display());
+    shared(&["blas/blas.c", "-o", "blas/libown.so", "-Lmy helper", "-lhelper", &rpath]);
+    let mut build = sandbox.on("build", fixture("driver/scaled_matmul/graph.sdfgz"), &["-o", "out", "--blas", "own"]);
+    build.env("LIBRARY_PATH", sandbox.path("blas")).env("CXXFLAGS", "-O0");
+    for _ in 0..2 {
+        fs::rename(sandbox.path("my helper"), sandbox.path("away")).unwrap();
+        build.fails_saying(&["the BLAS `own` was not found"]);
+        fs::rename(sandbox.path("away"), sandbox.path("my helper")).unwrap();
+        build.succeeds();
+    }
+}
+
+#[test]
+fn an_mpi_wrapper_is_asked_again_after_it_failed_or_its_answer_went_stale() {
+    let sandbox = Sandbox::new();
+    let wrapper = script(&sandbox, "mpicc", "cat answer");
+    let answer = |folder: &str| {
+        let header = sandbox.write(&format!("{folder}/mpi.h"), "");
+        sandbox.write("answer", format!("cc -I{} -l{folder}", header.parent().unwrap().display()));
+    };
+    let found = || sandbox.flowprobe(["doctor"]).env("MPICC", &wrapper).succeeds().stdout;
+    assert!(!found().contains("-lfirst"));
+    answer("first");
+    assert!(found().contains("-lfirst"));
+    fs::remove_dir_all(sandbox.path("first")).unwrap();
+    answer("second");
+    assert!(found().contains("-lsecond"));
 }
 
 #[test]

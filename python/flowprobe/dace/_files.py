@@ -68,19 +68,26 @@ def install(source: Path, target: Path) -> None:
 def install_loader(library: Path, compiler: str) -> None:
     """Put `libdacestub_NAME.so`, through which DaCe loads a library, beside it. DaCe ships its source."""
     source = Path(dace.__file__).parent / "codegen" / "tools" / "dacestub.cpp"
-    key = hashlib.sha256(source.read_bytes() + f"{compiler} {platform.platform()}".encode()).hexdigest()[:16]
+    key = _digest(source.read_bytes() + f"{compiler} {platform.platform()}".encode())
     target = library.with_name("libdacestub_" + library.name.removeprefix("lib"))
-    cached = _cache_folder() / "loaders" / f"{key}.so"
-    if cached.is_file():
-        install(cached, target)
-        return
+    folder = _cache_folder() / "loaders"
+    # A loader's name holds the digest of its content, so one that a crash has damaged is passed over.
+    for cached in folder.glob(f"{key}-*.so"):
+        with contextlib.suppress(OSError):
+            if cached.stem == f"{key}-{_digest(cached.read_bytes())}":
+                install(cached, target)
+                return
     with replacing(target) as file:
         command = [*shlex.split(compiler), "-shared", "-fPIC", "-fopenmp", str(source), "-o", str(file), "-ldl"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             raise Error(f"`{shlex.join(command)}` failed:\n{done.stderr}")
     with contextlib.suppress(OSError):  # Without a cache it is only slower.
-        install(target, cached)
+        install(target, folder / f"{key}-{_digest(target.read_bytes())}.so")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _cache_folder() -> Path:

@@ -24,14 +24,17 @@ impl Cache {
         let mut ledger =
             File::options().read(true).write(true).create(true).truncate(false).open(self.root.join("size"))?;
         let _ = ledger.lock();
-        let mut text = String::new();
-        ledger.read_to_string(&mut text)?;
-        let total = match text.trim().parse::<u64>().map(|total| total.saturating_add(added)) {
+        let mut text = Vec::new();
+        ledger.read_to_end(&mut text)?;
+        let total = match String::from_utf8_lossy(&text).trim().parse::<u64>().map(|total| total.saturating_add(added))
+        {
             Ok(total) if total <= self.limit => total,
             _ => self.evict(),
         };
         ledger.rewind()?;
-        ledger.write_all(format!("{total:20}\n").as_bytes())
+        let line = format!("{total:20}\n");
+        ledger.write_all(line.as_bytes())?;
+        ledger.set_len(line.len() as u64)
     }
 
     /// Removes the entries that were used longest ago until a quarter of the limit is free. Returns what is left.

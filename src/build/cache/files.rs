@@ -6,6 +6,7 @@ use std::{fs, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::build::key::Key;
 use crate::error::{IoContext, Result};
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -14,6 +15,10 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     serde_json::to_vec(value).map_err(io::Error::from).and_then(|json| fs::write(path, json)).doing("write", path)
+}
+
+pub fn content_key(path: &Path) -> Option<Key> {
+    fs::read(path).ok().map(Key::of)
 }
 
 pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

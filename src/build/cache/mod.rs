@@ -16,14 +16,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use files::{files_below, read_json, total_size, write_json};
+use files::{content_key, files_below, read_json, total_size, write_json};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::key::{Key, Stamp};
 use super::tool::setting;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 
 const RECORD: &str = ".record";
 const VALUE: &str = "value.json";
@@ -59,7 +59,8 @@ pub(crate) struct Entry {
 #[derive(Serialize, Deserialize)]
 struct Record {
     inputs: Vec<(PathBuf, Option<Stamp>)>,
-    outputs: Vec<(PathBuf, u64)>,
+    /// Each with the key of its content, since a crash can zero a file and leave its size and times.
+    outputs: Vec<(PathBuf, Option<Key>)>,
     digest: Key,
 }
 
@@ -155,6 +156,22 @@ impl Cache {
         Ok((value, entry.digest))
     }
 
+    /// The same for a search. That it found nothing is not remembered, since nobody can list all that may change that.
+    pub(crate) fn remember_found<T: Serialize + DeserializeOwned>(
+        &self,
+        inputs: impl Hash,
+        search: impl FnOnce() -> Result<Option<(T, Vec<PathBuf>)>>,
+    ) -> Result<Option<T>> {
+        let mut is_missing = false;
+        let remembered = self.remember(inputs, || {
+            search()?.ok_or_else(|| {
+                is_missing = true;
+                Error::new("nothing was found")
+            })
+        });
+        if is_missing { Ok(None) } else { remembered.map(|(found, _)| Some(found)) }
+    }
+
     fn entry_folder(&self, key: Key) -> PathBuf {
         self.root.join(format!("entries/{key}"))
     }
@@ -170,7 +187,7 @@ impl Cache {
         let _ = lock.set_modified(SystemTime::now());
         let Ok(record) = read_json::<Record>(&folder.join(RECORD)) else { return Lookup::Superseded(Key::of(key)) };
         let now: Vec<_> = record.inputs.iter().map(|(path, _)| Stamp::of(path)).collect();
-        let intact = |(path, size): &(PathBuf, u64)| folder.join(path).metadata().is_ok_and(|file| file.len() == *size);
+        let intact = |(path, then): &(PathBuf, Option<Key>)| then.is_some() && content_key(&folder.join(path)) == *then;
         if record.inputs.iter().map(|(_, then)| then).eq(&now) && record.outputs.iter().all(intact) {
             Lookup::Fresh(Entry { folder, digest: record.digest, _lock: lock })
         } else {
@@ -191,7 +208,8 @@ impl Cache {
         let settled = |stamp: &Stamp| started.is_none_or(|started| !stamp.is_after(&started));
         let inputs: Vec<_> = read.into_iter().map(|path| (path.clone(), Stamp::of(&path).filter(settled))).collect();
         let digest = Key::of((key, &inputs, started.filter(|_| inputs.iter().any(|(_, stamp)| stamp.is_none()))));
-        let record = Record { inputs, outputs: files_below(draft.path()), digest };
+        let with_key = |(path, _): (PathBuf, u64)| (path.clone(), content_key(&draft.path().join(path)));
+        let record = Record { inputs, outputs: files_below(draft.path()).into_iter().map(with_key).collect(), digest };
         write_json(&draft.path().join(RECORD), &record)?;
 
         let size = total_size(draft.path());

@@ -3,7 +3,6 @@ use std::time::Duration;
 
 use super::evict::{DEFAULT_LIMIT, parse_size};
 use super::*;
-use crate::error::Error;
 
 fn cache(limit: u64) -> (TempDir, Cache) {
     let folder = TempDir::new().unwrap();
@@ -40,10 +39,24 @@ fn an_entry_is_made_again_only_when_an_input_changes() {
 #[test]
 fn a_damaged_entry_is_not_used() {
     let (_folder, cache) = cache(DEFAULT_LIMIT);
+    let damages: [fn(Vec<u8>) -> Vec<u8>; 3] =
+        [|_| Vec::new(), |old| vec![0; old.len()], |old| old.into_iter().rev().collect()];
     for victim in ["out", RECORD] {
-        fs::write(put(&cache, victim, b"whole", &[]).folder.join(victim), "").unwrap();
-        assert_eq!(content(&put(&cache, victim, b"again", &[])), b"again");
+        put(&cache, victim, &[9, 0], &[]);
+        for (round, damage) in (1..).zip(damages) {
+            let file = cache.get(Key::of(victim)).unwrap().folder.join(victim);
+            fs::write(&file, damage(fs::read(&file).unwrap())).unwrap();
+            assert_eq!(content(&put(&cache, victim, &[round, 0], &[])), [round, 0]);
+        }
     }
+}
+
+#[test]
+fn a_damaged_total_does_not_stop_eviction() {
+    let (_folder, cache) = cache(10_000);
+    fs::write(cache.folder().join("size"), [0xff; 64]).unwrap();
+    (0..20).for_each(|round| _ = put(&cache, &round.to_string(), &[0; 2000], &[]));
+    assert!(cache.size() <= 10_000);
 }
 
 #[test]
