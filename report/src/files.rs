@@ -42,6 +42,22 @@ pub(crate) fn report(path: &Path) -> Result<wire::File, String> {
     parse(&read(path)?)
 }
 
+/// Brings the report `file` at `path` up to date with its journal, if it has one.
+pub(crate) fn apply_journal(path: &Path, file: &mut wire::File) -> Result<(), String> {
+    let Some(name) = &file.journal else { return Ok(()) };
+    let path = path.with_file_name(file_name(name)?);
+    if !path.exists() {
+        return Ok(());
+    }
+    // Each line holds all the figures of one library so far. The process may have died within the last.
+    for line in read(&path)?.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+        let later: wire::Module = parse(line)?;
+        let earlier = file.modules.iter_mut().rfind(|module| module.description == later.description);
+        *earlier.ok_or("it names a library that the report lacks")? = later;
+    }
+    Ok(())
+}
+
 /// The description `id` that belongs to the report at `report`.
 pub(crate) fn description(report: &Path, id: &str) -> Result<Description, String> {
     let path = report.with_file_name("descriptions").join(file_name(&format!("{id}.json"))?);

@@ -64,6 +64,9 @@ impl Merger {
     }
 
     fn add_file(&mut self, path: &Path, mut file: wire::File) {
+        if let Err(why) = files::apply_journal(path, &mut file) {
+            self.warn(&format!("skipped the rest of the journal of {}: {why}", path.display()));
+        }
         let processes = &mut self.report.processes;
         if processes.files == 0 {
             processes.host.clone_from(&file.process.host);

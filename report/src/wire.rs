@@ -29,6 +29,7 @@ pub(crate) struct File {
     #[serde(default)]
     pub probe_cost_ns: f64,
     pub timeline: Option<String>,
+    pub journal: Option<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
     pub modules: Vec<Module>,

@@ -21,5 +21,6 @@ mod support;
 mod teams;
 mod temporaries;
 mod work;
+mod workers;
 mod writer;
 mod wrong_code;

@@ -51,6 +51,9 @@ pub(super) fn add<'a>(program: &mut Program, vendor: Vendor, providers: impl Ite
     let nested =
         |text: fn(&Support) -> &str| supports.iter().rev().flat_map(|each| lines(text(each))).collect::<Vec<_>>();
     finally(&mut program.call.body, nested(|support| &support.after_call));
+    if let Some((_, channel)) = channels.first() {
+        program.call.body.insert(0, Stmt::Text(format!("const fp::measure::Call fp_call{{{channel}}};").into()));
+    }
     finally(&mut program.exit.body, nested(|support| &support.tear_down));
     program.init.body.splice(0..0, supports.iter().flat_map(|support| lines(&support.set_up)));
     // The channels are defined last, since they may name what a provider's definitions include.

@@ -110,6 +110,8 @@ struct Subject {
 // The slow paths, in the shared runtime.
 bool prepare(Channel& channel) noexcept;  // whether the channel is on and its provider works
 void finish(Channel& channel) noexcept;
+// Weak, since the process may have loaded an earlier runtime of this soname.
+__attribute__((weak)) void end_call(Channel& channel) noexcept;
 void flush_before_abort() noexcept;
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
 u64 read_clock_slowly() noexcept;
@@ -221,6 +223,14 @@ __attribute__((noinline)) inline void close_timer(const Span& span) noexcept {
   if (__builtin_expect(elapsed >> 32 | peek(span.cell->detour), 0)) return close_timer_slowly(span, end);
   record_span(span, (elapsed * span.cell->ns_per_tick + (1 << 23)) >> 24);
 }
+
+/// One call of a graph, around all its probes.
+struct Call {
+  Channel& channel;
+  FP_MEASURE_INLINE ~Call() {
+    if (end_call) end_call(channel);
+  }
+};
 
 struct WithWork {};
 

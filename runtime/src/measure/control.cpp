@@ -45,6 +45,7 @@ static void drop_if_unused(Sink* sink) {
   }
   sinks.pop_back();
   if (sink->timeline >= 0) close(sink->timeline);
+  if (sink->journal >= 0) close(sink->journal);
   delete sink;
 }
 

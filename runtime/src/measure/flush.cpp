@@ -142,7 +142,12 @@ bool flush_sink(Sink& sink, bool complete) {
   const string timeline = sink.timeline >= 0 ? sink.stem + ".timeline" : "";
   const string id = content_id(figures + timeline);
   if (!is_due || (id == sink.written_id && (sink.written_complete || !complete))) return true;
-  if (!write_report(sink.folder, sink.stem + ".json", modules, report_json(figures, complete, nullptr, timeline))) return false;
+  const string journal = keeps_journal() ? journal_name(sink, sink.journal_number + 1) : "";
+  const string json = report_json(figures, complete, nullptr, timeline, journal);
+  if (!write_report(sink.folder, sink.stem + ".json", modules, json)) return false;
+  retire_journal(sink);
+  sink.written_modules = modules;
+  sink.written_timeline = !timeline.empty();
   sink.written_id = id;
   sink.written_complete = complete;
   return true;
@@ -173,7 +178,7 @@ void finish(Channel& channel) noexcept {
   Module& module = *attach(channel).module;
   Lock lock(files_mutex);
   const u64 started_ns = system_ns(CLOCK_MONOTONIC), cpu_ns = system_ns(CLOCK_THREAD_CPUTIME_ID);
-  if (started_ns < quiet_until_ns) return;
+  if (started_ns < quiet_until_ns) return keeps_journal() ? add_to_journal(module) : void();
   drain_timelines();
   flush_sink(*module.sink, true);
   const u64 spent_ns = system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;

@@ -104,6 +104,7 @@ static void after_fork_in_child() {
   }
   for (Sink* sink : registry().sinks) {
     if (sink->timeline >= 0) close(sink->timeline);
+    if (sink->journal >= 0) close(sink->journal);
     *sink = Sink{sink->folder, unique_stem(), {}, {}};
   }
   for (Thread* thread : registry().threads) thread->consumed = thread->produced;
@@ -113,12 +114,14 @@ static void after_fork_in_child() {
     instrument->failure_ = new string("it was started before this process was forked");
   }
   has_background_thread = false;
+  decide_on_journal(true);
   after_fork_in_parent();
 }
 
 void watch_process() {
   if (__atomic_exchange_n(&is_watching, true, __ATOMIC_ACQ_REL)) return;
   registry();
+  decide_on_journal(false);
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 

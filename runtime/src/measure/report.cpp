@@ -138,7 +138,7 @@ static string process_json() {
   return json + '}';
 }
 
-string report_json(const string& modules, bool complete, const char* label, const string& timeline) {
+string report_json(const string& modules, bool complete, const char* label, const string& timeline, const string& journal) {
   const Clock& clock = process_clock();
   const ProbeCost& cost = immortal<ProbeCost>();
   string json = format("{\"format\":\"flowprobe-report\",\"version\":1,\"complete\":%s,\n\"process\":%s,\n",
@@ -150,6 +150,7 @@ string report_json(const string& modules, bool complete, const char* label, cons
                  json_number(cost.bias_ns).c_str());
   if (label) json += "\"label\":" + json_string(label) + ",\n";
   if (!timeline.empty()) json += "\"timeline\":" + json_string(timeline) + ",\n";
+  if (!journal.empty()) json += "\"journal\":" + json_string(journal) + ",\n";
   string given;
   for (const string& message : warnings()) append_item(given, json_string(message));
   if (!given.empty()) json += "\"warnings\":[" + given + "],\n";

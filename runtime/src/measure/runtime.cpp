@@ -7,6 +7,7 @@
 #include "data.cpp"
 #include "energy.cpp"
 #include "flush.cpp"
+#include "journal.cpp"
 #include "kokkos.cpp"
 #include "lifetime.cpp"
 #include "likwid.cpp"

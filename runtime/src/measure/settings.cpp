@@ -64,6 +64,8 @@ Settings::Settings() {
   report_dir = absolute(report_dir.empty() ? "flowprobe-reports" : report_dir);
   timeline = flag("FLOWPROBE_TIMELINE");
   separates_waiting = flag("FLOWPROBE_MPI_WAIT");
+  const string journal_switch = variable("FLOWPROBE_JOURNAL");
+  journal = flag("FLOWPROBE_JOURNAL") ? on : means_off(journal_switch) ? off : automatic;
   sample = variable("FLOWPROBE_SAMPLE");
   seed = number_setting("FLOWPROBE_SEED", 0);
   const string period = variable("FLOWPROBE_FLUSH_SECONDS");

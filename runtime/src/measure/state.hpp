@@ -29,6 +29,7 @@ struct Settings {
   Sampling sampling(const string& provider, bool by_default) const;
 
   bool starts_on = true, timeline, separates_waiting, rank_is_selected = true;
+  enum { automatic, on, off } journal = automatic;
   vector<string> providers;  // empty for all
   string report_dir, sample;
   u64 seed;
@@ -102,6 +103,11 @@ struct Sink {
   bool written_complete = false;
   int timeline = -1;
   bool timeline_failed = false;
+  // The journal that the report on disk names, and the libraries that it has.
+  u64 journal_number = 0, journal_bytes = 0;
+  int journal = -1;
+  vector<Module*> written_modules{};
+  bool written_timeline = false;
 };
 
 /// The runtime's side of a `Channel`.
@@ -216,7 +222,8 @@ const char* name_of(Space space);
 // report.cpp; `module_json` needs `registry_mutex`
 bool has_figures(const Module& module);
 string module_json(const Module& module);
-string report_json(const string& modules, bool complete, const char* label, const string& timeline);
+string report_json(const string& modules, bool complete, const char* label, const string& timeline,
+                   const string& journal = "");
 
 // flush.cpp; all but `flush_all` need `files_mutex`
 string unique_stem();
@@ -227,6 +234,14 @@ bool write_report(const string& folder, const string& name, const vector<Module*
 bool take_timeline(const vector<Module*>& modules, const string& folder, const string& stem);
 bool flush_sink(Sink& sink, bool complete);
 bool flush_all(bool complete);
+
+// journal.cpp; these need `files_mutex`, except the first two
+void decide_on_journal(bool was_forked);
+bool keeps_journal();
+string journal_name(const Sink& sink, u64 number);
+/// Removes the journal of a report that has been replaced.
+void retire_journal(Sink& sink);
+void add_to_journal(Module& module);
 
 // lifetime.cpp
 void watch_process();
