@@ -109,63 +109,6 @@ def rounding_on_an_edge() -> Any:
     return sdfg
 
 
-def team_of_three() -> Any:
-    """Each thread counts itself, then they share two maps, of which the second reads what others wrote."""
-
-    @dace.program
-    def team(threads: dace.int64[4], first: dace.int64[100], second: dace.int64[100]) -> None:
-        for t in dace.map[0:1] @ dace.ScheduleType.CPU_Persistent:
-            threads[t] += 1
-            for i in dace.map[0:100] @ dace.ScheduleType.CPU_Multicore:
-                first[i] += i
-            for i in dace.map[0:100] @ dace.ScheduleType.CPU_Multicore:
-                second[i] += first[99 - i]
-
-    sdfg = team.to_sdfg()
-    for node, _ in sdfg.all_nodes_recursive():
-        if isinstance(node, dace.nodes.MapEntry) and node.map.schedule == dace.ScheduleType.CPU_Persistent:
-            node.map.omp_num_threads = 3
-    return sdfg
-
-
-def lanes_into_one_number() -> Any:
-    sdfg, quad = dace.SDFG("lanes"), dace.vector(dace.float64, 4)
-    sdfg.add_array("x", [1], quad)
-    sdfg.add_array("y", [4], dace.float64)
-    state = sdfg.add_state()
-    tasklet = state.add_tasklet("lanes", {"a": quad}, {"b": quad}, "b = a + a")
-    state.add_edge(state.add_read("x"), None, tasklet, "a", dace.Memlet("x[0]"))
-    state.add_edge(tasklet, "b", state.add_write("y"), None, dace.Memlet("y[1]", wcr="lambda a, b: a + b"))
-    return sdfg
-
-
-def through_a_staging_array() -> Any:
-    """Each iteration pushes one number, through an array with room for eight, to the stream behind `y`."""
-    sdfg = dace.SDFG("staged")
-    sdfg.add_array("y", [5], dace.int64)
-    sdfg.add_transient("staging", [8], dace.int64)
-    for name in ("own", "shared"):
-        sdfg.add_stream(name, dace.int64, transient=True)
-    state = sdfg.add_state()
-    own, staging, shared, y = (state.add_access(name) for name in ("own", "staging", "shared", "y"))
-    enter, leave = state.add_map("each", {"i": "0:5"})
-    tasklet = state.add_tasklet("number", {}, {"b"}, "b = 10 + i")
-    state.add_nedge(enter, tasklet, dace.Memlet())
-    state.add_edge(tasklet, "b", own, None, dace.Memlet("own[0]"))
-    state.add_nedge(own, staging, dace.Memlet("staging[0:8]"))
-    state.add_memlet_path(staging, leave, shared, memlet=dace.Memlet("shared[0]"))
-    state.add_nedge(shared, y, dace.Memlet("y[0:5]"))
-    return sdfg
-
-
-def fourier() -> Any:
-    @dace.program
-    def fourier(x: dace.complex128[6]):  # noqa: ANN202
-        return np.fft.fft(x)
-
-    return fourier
-
-
 def around(name: str, node: Any) -> Any:
     """A graph in which `node` makes `y[0]` from `x[0]`, through the connectors `a` and `b`."""
     sdfg = dace.SDFG(name)

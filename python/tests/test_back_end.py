@@ -13,6 +13,7 @@ import pytest
 from programs import built_by_flowprobe
 
 import flowprobe
+from flowprobe.dace import _files
 
 DACE_2 = not dace.__version__.startswith("1.")
 
@@ -21,6 +22,21 @@ def call(compiled: Any, x: float) -> float:
     y = np.zeros(1)
     compiled(x=np.array([x], dtype=float), y=y)
     return float(y[0])
+
+
+def test_an_assignment_is_saved_as_it_was_written() -> None:
+    y = np.zeros(1)
+    programs.rounding_on_an_edge()(x=0.25, y=y)
+    assert y[0] == 1
+
+
+def test_a_damaged_loader_in_the_cache_is_not_used(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("FLOWPROBE_CACHE", str(tmp_path))
+    _files.install_loader(tmp_path / "libfirst.so", "c++")
+    (cached,) = (tmp_path / "loaders").iterdir()
+    cached.write_bytes(bytes(cached.stat().st_size))
+    _files.install_loader(tmp_path / "libsecond.so", "c++")
+    assert (tmp_path / "libdacestub_second.so").read_bytes().startswith(b"\x7fELF")
 
 
 def test_a_program_a_graph_and_a_handle_all_run() -> None:
