@@ -34,6 +34,7 @@ pub mod names;
 mod native;
 mod print;
 mod provider;
+mod shared_exports;
 mod site;
 pub mod tree;
 mod work;
@@ -46,6 +47,7 @@ pub use instrument::{Selection, marks_for};
 pub use native::NATIVE_LIBRARY_NODES;
 pub use print::{Shown, type_name};
 pub use provider::*;
+pub use shared_exports::SharedExport;
 pub use site::*;
 pub use work::{Accuracy, Routine, Work};
 
@@ -79,6 +81,7 @@ pub fn generate(
     }
     if program.uses_gpu {
         gpu::run(&mut program, graph, options)?;
+        shared_exports::widen_gpu_exports(&mut program, options.vendor);
     }
     host::run(&mut program);
     names::name_variables(&mut program);

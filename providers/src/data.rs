@@ -2,7 +2,7 @@
 
 use flowprobe_codegen::names::string_literal;
 use flowprobe_codegen::tree::Ex;
-use flowprobe_codegen::{Answer, Library, Place, Probe, Provider, SiteKind, Support};
+use flowprobe_codegen::{Answer, Library, Place, Probe, Provider, SharedExport, SiteKind, Support};
 use flowprobe_ir::Type;
 
 use crate::meter;
@@ -85,13 +85,17 @@ impl Provider for Data {
 
     fn support(&self, library: &Library<'_>) -> Support {
         let (mut support, channel) = (meter::support(library), library.channel());
-        let setter =
-            format!("void __dace_set_instrumented_data_report({} *, const char *folder)", library.signature.state());
+        let names = SharedExport::new("__dace_set_instrumented_data_report", &library.signature.name);
+        let head = |name: &str| format!("void {name}({} *, const char *folder)", library.signature.state());
+        let (own, shared) = (head(&names.own), head(&names.shared));
         support.includes.push("\"flowprobe/measure_data.hpp\"".into());
         support.set_up = format!("fp::measure::start_captures({channel});");
-        support.interface =
-            format!("/* Restores from the capture in `folder`, starting at its first version. */\n{setter};");
-        support.definitions = format!("FP_EXPORT {setter} {{ fp::measure::restore_from({channel}, folder); }}");
+        support.interface = format!(
+            "/* Restores from the capture in `folder`, starting at its first version. */\n{own};\n{}",
+            names.alias()
+        );
+        let body = format!("{{ fp::measure::restore_from({channel}, folder); }}");
+        support.definitions = format!("FP_EXPORT {own} {body}\nFP_SHARED_EXPORT {shared} {body}");
         support
     }
 }

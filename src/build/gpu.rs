@@ -88,7 +88,7 @@ impl GpuCompiler {
     pub fn linker<'a>(&'a self, builder: &'a Builder) -> Result<(&'a Tool, Vec<String>)> {
         let host = &builder.host;
         if self.vendor == Vendor::Hip {
-            let gnu_openmp = (host.facts.has_openmp && !host.facts.is_clang).then_some("-lgomp");
+            let gnu_openmp = (host.facts.has_openmp && !host.is_clang).then_some("-lgomp");
             let openmp = if self.has_openmp(builder)? { Some("-fopenmp") } else { gnu_openmp };
             return Ok((&self.tool, self.arch_flags(builder).into_iter().chain(openmp.map(str::to_owned)).collect()));
         }

@@ -1,4 +1,4 @@
-//! The host's C++ compiler: which one, what it can do, and where it looks for files.
+//! The host's C++ compiler: what it can do, and where it looks for files.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,12 +9,10 @@ use std::process::Stdio;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
+use super::compiler;
 use super::key::Key;
 use super::tool::{Tool, setting, words};
 use crate::error::{Error, IoContext, Result};
-
-const HOW_TO_INSTALL: &str =
-    "install one (Debian and Ubuntu: `apt install g++`; Fedora: `dnf install gcc-c++`) or name it in CXX";
 
 /// The variables that change what a compiler finds or does.
 const COMPILER_VARIABLES: &[&str] = &[
@@ -39,6 +37,7 @@ const COMPILER_VARIABLES: &[&str] = &[
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
     pub tool: Tool,
+    pub is_clang: bool,
     /// `CXXFLAGS`, which go last on every command.
     pub user_flags: Vec<String>,
     /// `LDFLAGS`.
@@ -50,7 +49,6 @@ pub(crate) struct Host {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub version: String,
-    pub is_clang: bool,
     /// Whether `omp.h` is there. Clang comes without it.
     pub has_openmp: bool,
     pub include_dirs: Vec<PathBuf>,
@@ -65,25 +63,16 @@ impl Facts {
 }
 
 impl Host {
-    /// The compiler in `CXX`, or else the first usual one on the `PATH`.
+    /// The compiler in `CXX`, or else the system's.
     pub fn find(cache: &Cache) -> Result<Self> {
-        let mut tool = match setting("CXX") {
-            Some(_) => Tool::from_words(words("CXX")?).ok_or_else(|| {
-                let named = setting("CXX").unwrap_or_default();
-                Error::new(format!("the C++ compiler `{}` in CXX was not found", named.display())).help(HOW_TO_INSTALL)
-            })?,
-            None => ["c++", "g++", "clang++"]
-                .into_iter()
-                .find_map(Tool::find)
-                .ok_or_else(|| Error::new("no C++ compiler was found").help(HOW_TO_INSTALL))?,
-        };
+        let (mut tool, is_clang) = compiler::find(cache)?;
         let (user_flags, user_link_flags) = (words("CXXFLAGS")?, words("LDFLAGS")?);
         let variables: Vec<Option<OsString>> = COMPILER_VARIABLES.iter().map(|name| setting(name)).collect();
         tool.identity = Key::of((tool.identity, variables, processor()));
 
         let (facts, digest) = Facts::of(&tool, &user_flags, cache)?;
         tool.identity = digest;
-        Ok(Self { tool, user_flags, user_link_flags, facts })
+        Ok(Self { tool, is_clang, user_flags, user_link_flags, facts })
     }
 
     /// The folders in which the linker looks, those that the user's flags add first.
@@ -121,7 +110,6 @@ fn probe(tool: &Tool, user_flags: &[String]) -> Result<(Facts, Vec<PathBuf>)> {
     let has_openmp = include_dirs.iter().any(|folder| folder.join("omp.h").exists());
     let facts = Facts {
         version: defined("__VERSION__").unwrap_or_default().trim_matches('"').to_owned(),
-        is_clang: defined("__clang__").is_some(),
         has_openmp,
         library_dirs: library_dirs(tool, &log),
         include_dirs,

@@ -2,6 +2,7 @@
 
 mod cache;
 mod compile;
+mod compiler;
 mod find;
 mod flags;
 mod gpu;
@@ -31,6 +32,9 @@ pub use survey::Finding;
 use crate::error::Result;
 
 const HOW_TO_GET_OPENMP: &str = "install it (Debian: `apt install libomp-dev`), or set CXX=g++";
+
+/// What makes a library, whose calls of its own exports never end up in another graph's.
+const SHARED: &[&str] = &["-shared", "-Wl,-Bsymbolic-functions"];
 
 /// The choices that affect how sources are built, but not their text.
 #[derive(Clone, Debug, Default)]
@@ -159,7 +163,7 @@ impl Builder {
         let (linker, mut flags) =
             gpu.as_ref().map_or_else(|| Ok((&self.host.tool, self.openmp_flags())), |gpu| gpu.linker(self))?;
         flags.splice(..0, found.link);
-        flags.extend(main.is_empty().then(|| "-shared".to_owned()));
+        flags.extend(owned(if main.is_empty() { SHARED } else { &[] }));
         flags.extend((!runtime.is_empty()).then(|| "-Wl,-rpath,$ORIGIN".to_owned()));
         let shared: Vec<_> = runtime.iter().collect();
         let name = if main.is_empty() { sources.library_name() } else { sources.name.clone() };

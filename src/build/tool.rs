@@ -96,8 +96,13 @@ pub(crate) fn quote(word: &str) -> String {
 fn locate(name: &Path) -> Option<PathBuf> {
     let runs =
         |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    places_of(name).into_iter().find(runs).and_then(|path| std::path::absolute(path).ok())
+}
+
+/// Where the program `name` may be, likeliest first.
+pub(crate) fn places_of(name: &Path) -> Vec<PathBuf> {
     if name.components().count() > 1 {
-        return std::path::absolute(name).ok().filter(runs);
+        return vec![name.to_owned()];
     }
-    std::env::split_paths(&setting("PATH")?).map(|folder| folder.join(name)).find(runs)
+    setting("PATH").iter().flat_map(std::env::split_paths).map(|folder| folder.join(name)).collect()
 }

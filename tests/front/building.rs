@@ -88,6 +88,29 @@ fn an_unchanged_graph_starts_no_process_and_other_flags_do() {
 }
 
 #[test]
+fn the_compiler_is_the_one_that_cxx_or_the_path_names() {
+    let sandbox = Sandbox::new();
+    let real = sandbox.command("sh").args(["-c", "command -v c++"]).succeeds().stdout;
+    let compiler = |name: &str| script(&sandbox, name, &format!("PATH=/usr/bin:/bin exec {} \"$@\"", real.trim()));
+    let chosen = |cxx: &str| {
+        let mut doctor = sandbox.flowprobe(["doctor"]);
+        doctor.env("CXX", cxx).env("PATH", sandbox.path("bin")).env("RUSTC_WRAPPER", "sccache");
+        let said = doctor.succeeds().stdout.replace(&sandbox.path("").display().to_string(), "");
+        let line = said.lines().find(|line| line.contains("C++")).unwrap();
+        line.split_once("found").unwrap().1.split_once(" (").unwrap().0.trim().to_owned()
+    };
+    for name in ["bin/clang++", "bin/g++", "bin/c++"] {
+        compiler(name);
+        assert_eq!(chosen(""), name);
+    }
+    script(&sandbox, "bin/ccache", "exec \"$@\"");
+    compiler("my tools/cxx");
+    assert_eq!(chosen("g++ -O1"), "bin/g++ -O1");
+    assert_eq!(chosen("ccache g++ -O1"), "bin/ccache g++ -O1");
+    assert_eq!(chosen("'my tools/cxx' '-DA=b c'"), "'my tools/cxx' '-DA=b c'");
+}
+
+#[test]
 fn an_edited_header_of_the_users_is_noticed() {
     let sandbox = Sandbox::new();
     let graph = Native::new("_x[0] = VALUE;")

@@ -4,6 +4,7 @@ use super::Printer;
 use super::function::Passing;
 use crate::names::string_literal;
 use crate::tree::{Function, Workspace};
+use crate::{SharedExport, shared_exports};
 
 impl<'p> Printer<'p> {
     fn export(&mut self, head: String, inside: impl FnOnce(&mut Self)) {
@@ -60,23 +61,33 @@ impl<'p> Printer<'p> {
         self.export(format!("const char* {}()", signature.last_error()), |this| {
             this.line("return fp_failure.message[0] ? fp_failure.message : nullptr;");
         });
-        program.workspaces.iter().for_each(|workspace| self.workspace(workspace));
+        for (workspace, exports) in program.workspaces.iter().zip(shared_exports::workspaces(signature)) {
+            self.workspace(workspace, &exports);
+        }
     }
 
-    fn workspace(&mut self, workspace: &'p Workspace) {
-        let storage = workspace.storage.name();
-        self.export(
-            format!("size_t __dace_get_external_memory_size_{storage}({})", self.with_state(&workspace.measure)),
-            |this| {
-                this.list(&workspace.measure.body);
-                this.line(format_args!("return size_t({});", this.program.vars[workspace.size].name));
-            },
-        );
-        self.export(
-            format!("void __dace_set_external_memory_{storage}({})", self.with_state(&workspace.attach)),
-            |this| {
-                this.list(&workspace.attach.body);
-            },
-        );
+    fn workspace(&mut self, workspace: &'p Workspace, [size, set]: &[SharedExport; 2]) {
+        self.export_twice("size_t", size, &workspace.measure, |this| {
+            this.list(&workspace.measure.body);
+            this.line(format_args!("return size_t({});", this.program.vars[workspace.size].name));
+        });
+        self.export_twice("void", set, &workspace.attach, |this| this.list(&workspace.attach.body));
+    }
+
+    /// Exports `function` under the graph's own name, and under DaCe's.
+    fn export_twice(
+        &mut self,
+        result: &str,
+        names: &SharedExport,
+        function: &Function,
+        inside: impl FnOnce(&mut Self),
+    ) {
+        let (program, parameters) = (self.program, self.with_state(function));
+        self.export(format!("{result} {}({parameters})", names.own), inside);
+        let passed = [&program.state].into_iter().chain(&function.parameters);
+        let passed: Vec<_> = passed.map(|var| program.vars[*var].name.as_str()).collect();
+        self.function(format_args!("FP_SHARED_EXPORT {result} {}({parameters})", names.shared), |this| {
+            this.line(format_args!("return {}({});", names.own, passed.join(", ")));
+        });
     }
 }

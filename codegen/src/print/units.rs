@@ -127,7 +127,9 @@ impl Printer<'_> {
     fn state(&mut self) {
         let program = self.program;
         self.out.blank();
-        self.out.open(format_args!("struct {}", program.signature.state()));
+        let name = program.signature.state();
+        let base = if program.uses_gpu { format!(" : fp::gpu::State<{name}>") } else { String::new() };
+        self.out.open(format_args!("struct {name}{base}"));
         program.text.state_fields.iter().flat_map(|field| field.lines()).for_each(|line| self.line(line));
         let mut members: Vec<VarId> = program.state_vars.clone();
         members.sort_by_key(|var| program.vars[*var].ty.pointee().is_none());

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
+use askama::Template;
 use serde_json::{Value, json};
 
 use crate::render::json as summary;
 use crate::render::sections;
 use crate::report::Report;
 
-const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
 const SCRIPTS: [&str; 7] = [
     include_str!("common.js"),
@@ -19,6 +19,12 @@ const SCRIPTS: [&str; 7] = [
     include_str!("table.js"),
     include_str!("main.js"),
 ];
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page {
+    data: Value,
+}
 
 /// Writes the report as one HTML file that needs no network.
 ///
@@ -37,10 +43,7 @@ const SCRIPTS: [&str; 7] = [
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn html(report: &Report, mut out: impl Write) -> io::Result<()> {
-    // Without a `<` no label can end the script element or open a comment in it.
-    let data = page_data(report).to_string().replace('<', "\\u003c");
-    let page = PAGE.replace("/* style */", STYLE).replace("/* scripts */", &SCRIPTS.concat());
-    out.write_all(page.replacen("/* data */", &data, 1).as_bytes())
+    Page { data: page_data(report) }.write_into(&mut out)
 }
 
 fn page_data(report: &Report) -> Value {

@@ -5,3 +5,4 @@
 #include "gpu/buffer.hpp"
 #include "gpu/context.hpp"
 #include "gpu/launch.hpp"
+#include "gpu/state.hpp"

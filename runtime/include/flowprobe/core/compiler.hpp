@@ -17,6 +17,8 @@
 #endif
 
 #define FP_EXPORT extern "C" __attribute__((visibility("default")))
+// For a name that the code of other graphs has too, even in the same program.
+#define FP_SHARED_EXPORT FP_EXPORT __attribute__((weak))
 
 #define FP_QUOTE_TOKENS(...) #__VA_ARGS__
 #define FP_QUOTE(...) FP_QUOTE_TOKENS(__VA_ARGS__)

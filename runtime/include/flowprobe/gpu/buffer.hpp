@@ -153,14 +153,20 @@ class ThreadBuffer {
 }  // namespace fp::gpu
 
 // For callers that have no GPU library of their own, or that call an emulated graph. The graph's source uses it once.
-#define FP_GPU_MEMORY_EXPORTS                                                                                  \
-  FP_EXPORT const char* flowprobe_device_problem() { return fp::gpu::device_problem(); }                       \
-  FP_EXPORT void* flowprobe_device_alloc(size_t bytes) {                                                       \
-    void* data = nullptr;                                                                                      \
-    return FP_GPU(Malloc)(&data, bytes ? bytes : 1) == FP_GPU(Success) ? data : nullptr;                       \
-  }                                                                                                            \
-  FP_EXPORT int flowprobe_device_copy(void* to, const void* from, size_t bytes, int to_device) {               \
-    if (const int status = FP_GPU(DeviceSynchronize)()) return status;                                         \
+#define FP_GPU_MEMORY_EXPORTS(graph)                                                                             \
+  FP_EXPORT const char* flowprobe_device_problem_##graph() { return fp::gpu::device_problem(); }                 \
+  FP_EXPORT void* flowprobe_device_alloc_##graph(size_t bytes) {                                                 \
+    void* data = nullptr;                                                                                        \
+    return FP_GPU(Malloc)(&data, bytes ? bytes : 1) == FP_GPU(Success) ? data : nullptr;                         \
+  }                                                                                                              \
+  FP_EXPORT int flowprobe_device_copy_##graph(void* to, const void* from, size_t bytes, int to_device) {         \
+    if (const int status = FP_GPU(DeviceSynchronize)()) return status;                                           \
     return FP_GPU(Memcpy)(to, from, bytes, to_device ? FP_GPU(MemcpyHostToDevice) : FP_GPU(MemcpyDeviceToHost)); \
-  }                                                                                                            \
-  FP_EXPORT void flowprobe_device_free(void* data) { (void)FP_GPU(Free)(data); }
+  }                                                                                                              \
+  FP_EXPORT void flowprobe_device_free_##graph(void* data) { (void)FP_GPU(Free)(data); }                         \
+  FP_SHARED_EXPORT const char* flowprobe_device_problem() { return flowprobe_device_problem_##graph(); }         \
+  FP_SHARED_EXPORT void* flowprobe_device_alloc(size_t bytes) { return flowprobe_device_alloc_##graph(bytes); }  \
+  FP_SHARED_EXPORT int flowprobe_device_copy(void* to, const void* from, size_t bytes, int to_device) {          \
+    return flowprobe_device_copy_##graph(to, from, bytes, to_device);                                            \
+  }                                                                                                              \
+  FP_SHARED_EXPORT void flowprobe_device_free(void* data) { flowprobe_device_free_##graph(data); }
