@@ -76,8 +76,9 @@ class Crate:
         while isinstance(layout, dict) and len(layout) == 1:
             (layout,) = layout.values()
         if isinstance(layout, dict):
-            numbers = layout.get("fields", layout.get("variants"))
-            is_open |= layout.get("has_stripped_fields", layout.get("has_stripped_variants"))
+            members = "fields" if "fields" in layout else "variants"
+            numbers = layout[members]
+            is_open |= layout[f"has_stripped_{members}"]
         else:
             numbers = layout if isinstance(layout, list) else []
         yield path, {"has the generics": plain(inner.get("generics"))}

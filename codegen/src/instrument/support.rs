@@ -52,7 +52,7 @@ pub(super) fn add<'a>(program: &mut Program, vendor: Vendor, providers: impl Ite
         |text: fn(&Support) -> &str| supports.iter().rev().flat_map(|each| lines(text(each))).collect::<Vec<_>>();
     finally(&mut program.call.body, nested(|support| &support.after_call));
     if let Some((_, channel)) = channels.first() {
-        program.call.body.insert(0, Stmt::Text(format!("const fp::measure::Call fp_call{{{channel}}};").into()));
+        program.call.body.insert(0, Stmt::Text(format!("const fp::measure::Call fp_call{{{channel}}};")));
     }
     finally(&mut program.exit.body, nested(|support| &support.tear_down));
     program.init.body.splice(0..0, supports.iter().flat_map(|support| lines(&support.set_up)));
