@@ -59,6 +59,8 @@ impl Pool<'_> {
     }
 
     fn attach(&mut self, body: &mut [Stmt], arena: VarId) -> bool {
+        // The top of a stack is the cheapest to release.
+        body.chunk_by_mut(|a, b| matches!((a, b), (Stmt::Release(_), Stmt::Release(_)))).for_each(<[_]>::reverse);
         let mut is_used = false;
         for stmt in body {
             match stmt {

@@ -76,6 +76,32 @@ static void vectors() {
   CHECK(fp::pow(-v, 2)[1] == 36 && fp::min(v, 5.0f, v)[3] == 5 && dace::math::exp(v - v)[2] == 1);
 }
 
+// Temporaries come and go in any order, with any size and alignment, and none ever loses its values to another.
+static void arena() {
+  fp::Arena arena;
+  fp::ArenaBuffer buffers[6] = {arena, arena, arena, arena, arena, arena};
+  struct {
+    char* data;
+    int64_t size;
+  } live[6] = {};
+  uint64_t random = 1;
+  const auto below = [&](uint64_t limit) { return ((random = random * 6364136223846793005u + 1) >> 33) % limit; };
+  for (int step = 0; step < 600; ++step) {
+    const int index = int(below(6));
+    auto& [data, size] = live[index];
+    for (int64_t at = size - 1; at >= 0; at -= 997) CHECK(data[at] == index + 1);
+    buffers[index].release();
+    size = 0;
+    if (below(8) == 0) arena.make_room(2 << 20);
+    if (below(3) == 0) continue;
+    const size_t alignment = size_t(1) << below(13);
+    size = int64_t(below(uint64_t(1) << below(23)));
+    data = buffers[index].allocate<char>(size, "a", alignment);
+    CHECK(reinterpret_cast<uintptr_t>(data) % alignment == 0);
+    std::memset(data, index + 1, size_t(size));
+  }
+}
+
 static void memory() {
   fp::HostBuffer buffer;
   int* small = buffer.ensure<int>(2, "a");
@@ -132,6 +158,7 @@ int main() {
   halves();
   complex_numbers();
   vectors();
+  arena();
   memory();
   threads();
   dace_names();

@@ -33,7 +33,11 @@ class Arena {
   Arena() = default;
   // The arena of one thread of a team. `outer` is that of the code around the team, which rests meanwhile.
   Arena(Arena* outer) : outer_(outer) {}
-  ~Arena() { close_chunk(); }
+  ~Arena() {
+    close_chunk();
+    int64_t& latest = latest_peak(outer_);
+    if (peak_ && __atomic_load_n(&latest, __ATOMIC_RELAXED) != peak_) __atomic_store_n(&latest, peak_, __ATOMIC_RELAXED);
+  }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
@@ -55,7 +59,7 @@ class Arena {
   // Lies at the start of the memory that it describes.
   struct Chunk {
     void* block;
-    int64_t users;
+    int64_t users;  // counted only once it is closed
   };
 
   // One temporary's part of a chunk. Those of the open chunk are linked in the order of their addresses.
@@ -63,59 +67,73 @@ class Arena {
     Chunk* chunk = nullptr;
     Piece *below, *above;
     uintptr_t begin, end;
-    int64_t room;  // enough for it wherever it starts
   };
 
-  uintptr_t top() const { return last_ ? last_->end : bottom_; }
-
-  __attribute__((noinline)) void take(Piece& piece, int64_t bytes, size_t boundary, const char* name) {
-    const int64_t padded = bytes < 16 << 10 ? max(bytes, 1) : bytes + int64_t(detail::stagger);
-    const int64_t room = padded + int64_t(boundary);
-    if (room > int64_t(end_ - top())) open_chunk(room, name, bytes);
-    const uintptr_t begin = (top() + boundary - 1) & -boundary;
-    piece = {chunk_, last_, nullptr, begin, begin + uintptr_t(padded), room};
-    if (last_) last_->above = &piece;
-    last_ = &piece;
-    ++chunk_->users;
-    peak_ = max(peak_, live_ += room);
-    if (piece.end <= touched_) return;
-    if (outer_) outer_->make_room(int64_t(piece.end - touched_));
-    touched_ = piece.end;
+  // The size that the latest arena of a call, or of a team's thread, needed. The next one starts with that.
+  __attribute__((visibility("hidden"))) static int64_t& latest_peak(bool of_team) {
+    static int64_t peaks[2];
+    return peaks[of_team];
   }
 
-  __attribute__((noinline)) void give_back(Piece& piece) {
-    live_ -= piece.room;
-    const bool was_last_user = --piece.chunk->users == 0;
-    if (piece.chunk == chunk_) {
-      (piece.above ? piece.above->below : last_) = piece.below;
-      if (piece.below) piece.below->above = piece.above;
-    } else if (was_last_user) {
-      detail::free(piece.chunk->block);
-    } else {
-      detail::discard(piece.begin, piece.end);
-    }
+  uintptr_t top() const { return last_->end; }
+
+  void take(Piece& piece, int64_t bytes, size_t boundary, const char* name) {
+    const uintptr_t padded = bytes < 16 << 10 ? uintptr_t(max(bytes, 1)) : uintptr_t(bytes) + detail::stagger;
+    uintptr_t begin = (top() + boundary - 1) & -boundary;
+    if (__builtin_expect(begin + padded > touched_, 0)) begin = extend(padded, boundary, name, bytes);
+    piece.chunk = chunk_, piece.below = last_, piece.begin = begin, piece.end = begin + padded;
+    last_ = last_->above = &piece;
+  }
+
+  void give_back(Piece& piece) {
+    &piece == last_ ? void(last_ = piece.below) : take_out(piece);
     piece.chunk = nullptr;
   }
 
-  void close_chunk() {
+  __attribute__((noinline)) void take_out(Piece& piece) {
+    if (piece.chunk == chunk_) {
+      piece.above->below = piece.below;
+      piece.below->above = piece.above;
+      return;
+    }
+    in_closed_chunks_ -= int64_t(piece.end - piece.begin);
+    --piece.chunk->users ? detail::discard(piece.begin, piece.end) : detail::free(piece.chunk->block);
+  }
+
+  // Takes pages into use for a piece of `padded` bytes, and returns where that begins.
+  __attribute__((noinline)) uintptr_t extend(uintptr_t padded, size_t boundary, const char* name, int64_t bytes) {
+    const int64_t room = int64_t(padded + boundary), used = int64_t(top() - floor_.end);
+    peak_ = max(peak_, in_closed_chunks_ + used + room);
+    if (room > int64_t(end_ - top())) open_chunk(room, name, bytes);
+    const uintptr_t begin = (top() + boundary - 1) & -boundary;
+    if (outer_) outer_->make_room(int64_t(begin + padded - touched_));
+    touched_ = begin + padded;
+    return begin;
+  }
+
+  __attribute__((noinline)) void close_chunk() {
     if (!chunk_) return;
+    for (const Piece* piece = last_; piece != &floor_; piece = piece->below) {
+      ++chunk_->users;
+      in_closed_chunks_ += int64_t(piece->end - piece->begin);
+    }
     chunk_->users ? detail::discard(top(), touched_) : detail::free(chunk_->block);
-    chunk_ = nullptr, last_ = nullptr;
-    bottom_ = touched_ = end_ = 0;
+    chunk_ = nullptr, last_ = &floor_;
+    floor_.end = touched_ = end_ = 0;
   }
 
   // Pages that are never touched take no memory, so a chunk is made large enough for whatever may come.
-  __attribute__((noinline, cold)) void open_chunk(int64_t room, const char* name, int64_t bytes) {
+  void open_chunk(int64_t room, const char* name, int64_t bytes) {
     close_chunk();
-    const size_t most = size_t(max(max(peak_, live_ + room), 4096));
-    const size_t sizes[] = {most + most / 8, size_t(room)};
+    const size_t most = size_t(max(peak_, __atomic_load_n(&latest_peak(outer_), __ATOMIC_RELAXED)));
+    const size_t sizes[] = {most + most / 8 + 4096, size_t(room)};
     for (const size_t size : sizes) {
       void* block = nullptr;
       chunk_ = reinterpret_cast<Chunk*>(detail::obtain(sizeof(Chunk) + size, 64, block));
       if (!chunk_) continue;
       *chunk_ = {block, 0};
-      bottom_ = touched_ = reinterpret_cast<uintptr_t>(chunk_ + 1);
-      end_ = bottom_ + size;
+      floor_.end = touched_ = reinterpret_cast<uintptr_t>(chunk_ + 1);
+      end_ = floor_.end + size;
       return;
     }
     detail::out_of_memory(name, bytes);
@@ -123,9 +141,9 @@ class Arena {
 
   Arena* outer_ = nullptr;
   Chunk* chunk_ = nullptr;
-  Piece* last_ = nullptr;
-  uintptr_t bottom_ = 0, touched_ = 0, end_ = 0;  // of the open chunk
-  int64_t live_ = 0, peak_ = 0;
+  Piece floor_{}, *last_ = &floor_;  // the floor ends where the open chunk's memory begins
+  uintptr_t touched_ = 0, end_ = 0;
+  int64_t in_closed_chunks_ = 0, peak_ = 0;
   bool is_locked_ = false;
 };
 
@@ -150,7 +168,7 @@ class HeapBuffer : HostBuffer {
   Arena& arena_;
 };
 
-// Owns the memory of one array, in an arena.
+// Owns the memory of one array: in an arena, or in itself if the array is so small that the bookkeeping would show.
 class ArenaBuffer {
  public:
   ArenaBuffer(Arena& arena) : arena_(arena) {}
@@ -161,7 +179,9 @@ class ArenaBuffer {
   // Room for `count` elements with undefined values.
   template <class T> T* allocate(int64_t count, const char* name, size_t alignment = 64) {
     release();
-    arena_.take(piece_, detail::bytes_of(count, sizeof(T), name), detail::boundary_for(max(alignment, alignof(T))), name);
+    alignment = max(alignment, alignof(T));
+    if (count <= int64_t(sizeof small_ / sizeof(T)) && alignment <= 64) return reinterpret_cast<T*>(small_);
+    arena_.take(piece_, detail::bytes_of(count, sizeof(T), name), detail::boundary_for(alignment), name);
     return reinterpret_cast<T*>(piece_.begin);
   }
 
@@ -172,6 +192,7 @@ class ArenaBuffer {
  private:
   Arena& arena_;
   Arena::Piece piece_;
+  alignas(64) unsigned char small_[256];
 };
 
 // What holds a temporary in a loop. AddressSanitizer sees the bounds only of a block of its own.
