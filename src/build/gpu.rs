@@ -7,7 +7,7 @@ use flowprobe_codegen::Vendor;
 
 use super::Builder;
 use super::flags::{self, owned};
-use super::host::Host;
+use super::host::{Facts, Host};
 use super::key::Key;
 use super::tool::{Tool, setting, words};
 use crate::error::{Error, Result};
@@ -88,7 +88,7 @@ impl GpuCompiler {
     pub fn linker<'a>(&'a self, builder: &'a Builder) -> Result<(&'a Tool, Vec<String>)> {
         let host = &builder.host;
         if self.vendor == Vendor::Hip {
-            let gnu_openmp = (host.facts.has_openmp && !host.facts.is_clang).then_some("-lgomp");
+            let gnu_openmp = (host.facts.has_openmp && !host.is_clang).then_some("-lgomp");
             let openmp = if self.has_openmp(builder)? { Some("-fopenmp") } else { gnu_openmp };
             return Ok((&self.tool, self.arch_flags(builder).into_iter().chain(openmp.map(str::to_owned)).collect()));
         }
@@ -105,6 +105,10 @@ impl GpuCompiler {
 
     /// hipcc brings OpenMP only in some packagings.
     fn has_openmp(&self, builder: &Builder) -> Result<bool> {
+        // A failed link is not remembered, so the usual reason for one is ruled out first.
+        if Facts::of(&self.tool, &[], &builder.cache).is_ok_and(|(facts, _)| !facts.has_openmp) {
+            return Ok(false);
+        }
         let source = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n";
         builder.links(&self.tool, source, &[self.arch_flags(builder), owned(&["-fopenmp"])].concat())
     }
