@@ -10,9 +10,12 @@ use crate::support::{Finish, Sandbox, fixture, on_every_core, sanitizer};
 const FOLDERS: [&str; 4] = ["language", "driver", "library", "faults"];
 /// These need MPI.
 const LEFT_OUT: [&str; 2] = ["driver/halo_exchange", "library/communication"];
+/// After this long, a case counts as hanging.
+const TIME_LIMIT_S: &str = "120";
 
 fn sanitized(command: &mut Command) -> &mut Command {
-    let flags = format!("-O1 -gline-tables-only {} -DFP_TEAM_THRESHOLD=0", sanitizer::FLAG);
+    // An optimiser keeps an element in a register through a whole loop, and the sanitizer then misses its races.
+    let flags = format!("-O0 -gline-tables-only {} -DFP_TEAM_THRESHOLD=0", sanitizer::FLAG);
     command.env("CXX", sanitizer::COMPILER).env("CXXFLAGS", flags).env("OMP_NUM_THREADS", "3");
     command.envs(sanitizer::environment())
 }
@@ -29,8 +32,9 @@ fn the_cpu_fixtures_have_no_races() {
     assert!(cases.len() > 50, "{cases:?}");
     let failures = on_every_core(&cases, |case| {
         let sandbox = Sandbox::new();
-        let finished = sanitized(&mut sandbox.case_command(case, &["--blas", "none"])).finish();
-        (finished.code != Some(0)).then(|| format!("{case}: {}\n", finished.stderr))
+        let (run, mut bounded) = (sandbox.case_command(case, &["--blas", "none"]), sandbox.command("timeout"));
+        let finished = sanitized(bounded.arg(TIME_LIMIT_S).arg(run.get_program()).args(run.get_args())).finish();
+        (finished.code != Some(0)).then(|| format!("{case} ended with {:?}: {}\n", finished.code, finished.stderr))
     });
     let failures: String = failures.into_iter().flatten().collect();
     assert!(failures.is_empty(), "{failures}");
