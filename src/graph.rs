@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use flowprobe_codegen::{Generated, Options, Provider};
+use flowprobe_codegen::{Generated, Level, Options, Provider};
 use flowprobe_ir::source::{self, SourceError};
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics, Dialect, Sdfg};
 
@@ -149,8 +149,23 @@ impl Graph {
 
     /// Generates the library's sources, measured by those of `providers` that marks or selections ask for.
     pub fn generate(&self, options: &Options, providers: &mut [Box<dyn Provider>]) -> Result<Generated> {
-        flowprobe_codegen::generate(&self.checked, options, providers)
+        self.generate_at(Level::default(), options, providers)
+    }
+
+    /// [`Self::generate`] at another level of optimisation than the default.
+    pub fn generate_at(
+        &self,
+        level: Level,
+        options: &Options,
+        providers: &mut [Box<dyn Provider>],
+    ) -> Result<Generated> {
+        flowprobe_codegen::generate_at(level, &self.checked, options, providers)
             .map_err(|problems| explain(&self.origin, problems))
+    }
+
+    /// The loop IR as text, after the pass of that name.
+    pub fn dump(&self, level: Level, options: &Options, pass: &str) -> Result<String> {
+        flowprobe_codegen::dump(level, &self.checked, options, pass).map_err(|problems| explain(&self.origin, problems))
     }
 }
 

@@ -14,7 +14,20 @@ pub enum Vendor {
     Hip,
 }
 
-/// Everything besides the graph and the providers that affects the generated text.
+/// How much flowprobe itself optimises. It has nothing to do with the C++ compiler's level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// Not at all. It is the reference for the other levels.
+    O0,
+    /// Every state and outermost map stays a site of its own.
+    #[default]
+    O1,
+    /// The same as `O1`.
+    O2,
+}
+
+/// Everything besides the graph, the level and the providers that affects the generated text.
 ///
 /// ```
 /// use flowprobe_codegen::{Options, Vendor, generate};
@@ -167,6 +180,20 @@ pub struct Dependency {
     pub candidates: Vec<Candidate>,
     /// What happens when no candidate is found.
     pub if_missing: IfMissing,
+}
+
+impl Dependency {
+    /// A library without which the build fails: one of `libraries` that has `function`, with `header`.
+    pub(crate) fn required(name: &str, install: &str, header: &str, function: &str, libraries: &[&str]) -> Dependency {
+        let candidate = |library: &&str| Candidate {
+            header: Some(header.into()),
+            function: Some(function.into()),
+            libraries: vec![(*library).into()],
+            define: None,
+        };
+        let candidates = libraries.iter().map(candidate).collect();
+        Dependency { name: name.into(), install: install.into(), candidates, if_missing: IfMissing::Fail }
+    }
 }
 
 /// One form of a [`Dependency`]. It is found if its header compiles and its function links.

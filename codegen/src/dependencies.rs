@@ -1,6 +1,11 @@
 //! The list of every outside library that generated code can ask for.
 
-use crate::{Dependency, Library, Needs, Provider, Signature, Vendor};
+use crate::api::Dependency;
+use crate::api::Needs;
+use crate::api::Signature;
+use crate::api::Vendor;
+use crate::provider::Library;
+use crate::provider::Provider;
 
 /// The libraries that some graph, measured by some of `providers`, would use.
 ///
@@ -21,6 +26,6 @@ pub fn known_dependencies(providers: &[Box<dyn Provider>]) -> Vec<Dependency> {
             }
         }
     }
-    needs.dependencies.extend([Vendor::Cuda, Vendor::Hip].map(crate::gpu::device_blas));
+    needs.dependencies.extend([Vendor::Cuda, Vendor::Hip].map(crate::target::gpu::device_blas));
     needs.dependencies
 }

@@ -1,10 +1,13 @@
 //! Writes a Fortran 2003 module with a `bind(c)` interface for each function of a generated library.
 
+use crate::api::Argument;
+use crate::api::File;
+use crate::api::Role;
+use crate::api::Signature;
+use crate::shared_exports;
 use askama::Template;
 use flowprobe_ir::{Diagnostic, Result, Type};
 use rustc_hash::FxHashSet;
-
-use crate::{Argument, File, Role, Signature, shared_exports};
 
 /// The longest name that Fortran allows.
 const NAME_LIMIT: usize = 63;

@@ -15,9 +15,10 @@
 
 mod includes;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use flowprobe_ir::Type;
+use flowprobe_ir::{Name, Type};
+use rustc_hash::FxHashMap;
 
 pub use includes::headers_for_cpp;
 
@@ -71,7 +72,8 @@ enum Rule {
     TwoOutputs,
 }
 
-/// Functions with one signature, as words `callee` or `callee=name,name`. The name `_` is the callee's own.
+/// Functions with one signature, as words `callee` or `callee=name,name`. The name `_` is the callee's own. A `~` in
+/// front marks one that only picks, rounds or takes apart, and so is quick and counts as no operation.
 struct Family {
     /// The number of arguments, where 0 is any but none.
     arity: usize,
@@ -95,17 +97,17 @@ const FAMILIES: &[Family] = {
     use Domain::{Any, Complex, Integer, Real};
     use Rule::*;
     &[
-        lanewise(0, Complex, Common, "min=_,Min max=_,Max"),
-        lanewise(1, Complex, Part, "abs=_,Abs,absolute real=_,re imag=_,im"),
-        lanewise(1, Complex, PartFractional, "fabs"),
+        lanewise(0, Complex, Common, "~min=_,Min ~max=_,Max"),
+        lanewise(1, Complex, Part, "~abs=_,Abs,absolute ~real=_,re ~imag=_,im"),
+        lanewise(1, Complex, PartFractional, "~fabs"),
         lanewise(1, Complex, Fractional, "sqrt exp exp2 expm1 log=_,ln log2 log10 log1p sin cos tan sinh cosh tanh"),
-        lanewise(1, Complex, Fractional, "asin=_,arcsin acos=_,arccos atan=_,arctan round rint"),
+        lanewise(1, Complex, Fractional, "asin=_,arcsin acos=_,arccos atan=_,arctan ~round ~rint"),
         lanewise(1, Complex, Fractional, "asinh=_,arcsinh acosh=_,arccosh atanh=_,arctanh"),
         lanewise(1, Real, Fractional, "cbrt erf erfc tgamma=_,gamma lgamma=_,loggamma logb"),
-        lanewise(1, Real, Fractional, "floor ceil trunc=_,fix nearbyint"),
-        lanewise(1, Complex, First, "conj=_,conjugate sign sign_numpy_2"),
+        lanewise(1, Real, Fractional, "~floor ~ceil ~trunc=_,fix ~nearbyint"),
+        lanewise(1, Complex, First, "~conj=_,conjugate ~sign ~sign_numpy_2"),
         lanewise(1, Complex, Bool, "isnan isinf isfinite"),
-        lanewise(2, Real, Fractional, "atan2=_,arctan2 hypot copysign nextafter remainder fdim fmin fmax fmod"),
+        lanewise(2, Real, Fractional, "atan2=_,arctan2 hypot ~copysign nextafter remainder fdim ~fmin ~fmax fmod"),
         lanewise(2, Real, Common, "c_mod=_,CMod,FtnMod,ftn_mod,cpp_mod py_mod=_,PyMod,Mod,mod,FtnModulo,ftn_modulo"),
         lanewise(2, Real, Common, "ceil_div=int_ceil"),
         lanewise(2, Complex, Common, "floor_div=py_floor,int_floor,__int_floor,int_floor_ni,floor_divide"),
@@ -120,15 +122,15 @@ const FAMILIES: &[Family] = {
         scalar(1, Real, Fractional, "deg2rad=_,radians rad2deg=_,degrees"),
         scalar(1, Complex, PartFractional, "arg=_,angle,phase"),
         scalar(1, Complex, Part, "norm"),
-        lanewise(1, Complex, First, "square reciprocal negative"),
-        scalar(1, Real, First, "heaviside=_,Heaviside round_same=ROUND"),
-        scalar(1, Real, Whole, "ifloor iceil=ceiling"),
-        scalar(1, Real, Int32, "iround sgn exponent_of=frexp"),
-        scalar(1, Real, Int64, "llround=_,lround factorial"),
+        lanewise(1, Complex, First, "square reciprocal ~negative"),
+        scalar(1, Real, First, "heaviside=_,Heaviside ~round_same=ROUND"),
+        scalar(1, Real, Whole, "~ifloor ~iceil=ceiling"),
+        scalar(1, Real, Int32, "~iround ~sgn exponent_of=frexp"),
+        scalar(1, Real, Int64, "~llround=_,lround factorial"),
         scalar(1, Real, Bool, "signbit"),
         scalar(2, Real, Common, "heaviside=_,Heaviside gcd lcm"),
-        scalar(2, Complex, Common, "minimum maximum add subtract multiply"),
-        scalar(3, Complex, Common, "clip"),
+        scalar(2, Complex, Common, "~minimum ~maximum add subtract multiply"),
+        scalar(3, Complex, Common, "~clip"),
         scalar(2, Integer, Common, "bitwise_and=_,__bitwise_and,BitwiseAnd bitwise_or=_,__bitwise_or,BitwiseOr"),
         scalar(2, Integer, Common, "bitwise_xor=_,__bitwise_xor,BitwiseXor"),
         scalar(1, Integer, First, "bitwise_invert=_,__bitwise_invert,BitwiseNot,bitwise_not,invert"),
@@ -140,7 +142,7 @@ const FAMILIES: &[Family] = {
         scalar(2, Any, Bool, "greater=_,Gt greater_equal=_,Ge,GtE"),
         scalar(0, Any, Bool, "logical_and=_,And,AND logical_or=_,Or,OR logical_xor=_,Xor"),
         scalar(1, Any, Bool, "logical_not=_,Not"),
-        scalar(3, Any, Branches, "select=IfExpr,where"),
+        scalar(3, Any, Branches, "~select=IfExpr,where"),
         scalar(4, Any, TwoOutputs, "py_divmod cpp_divmod"),
         scalar(3, Any, TwoOutputs, "np_modf np_frexp"),
     ]
@@ -164,45 +166,178 @@ const FOREIGN: [(&str, &str, Type); 9] = [
     ("omp_get_wtime", "omp.h", Type::Float64),
 ];
 
-/// The function that the bare or dotted `name` means for arguments of these types, if there is one.
-pub fn lookup(name: &str, args: &[Type]) -> Option<Function> {
-    if let Some((callee, header, result)) = FOREIGN.iter().find(|(known, ..)| *known == name) {
-        return Some(Function { callee: format!("::{callee}"), header, result: result.clone(), flops: 0, outputs: 0 });
+/// About as long as this many additions.
+const CALL_COST: i64 = 16;
+
+/// One function: its spelling, types, purity, cost and operations. All are spelt alike for the host and for a GPU.
+struct Row {
+    name: &'static str,
+    callee: Name,
+    header: &'static str,
+    /// None for a function of the C library, which takes anything and has effects.
+    family: Option<&'static Family>,
+    /// The result, if there is no family.
+    result: Type,
+    is_free: bool,
+}
+
+/// The rows, and those that each name may mean.
+struct Table {
+    rows: Vec<Row>,
+    by_name: FxHashMap<&'static str, Vec<Builtin>>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let mut table = Table { rows: Vec::new(), by_name: FxHashMap::default() };
+    let mut add = |names: &'static str, row: Row| {
+        for name in names.split(',').map(|name| if name == "_" { row.name } else { name }) {
+            table.by_name.entry(name).or_default().push(Builtin(table.rows.len() as u16));
+        }
+        table.rows.push(row);
+    };
+    for family in FAMILIES {
+        for word in family.words.split(' ') {
+            let (marked, names) = word.split_once('=').unwrap_or((word, "_"));
+            let (name, is_free) = (marked.trim_start_matches('~'), marked.starts_with('~'));
+            let (callee, header) = (format!("fp::{name}").into(), if IN_CORE.contains(&name) { CORE } else { MATH });
+            add(names, Row { name, callee, header, family: Some(family), result: Type::Void, is_free });
+        }
     }
+    for (name, header, result) in FOREIGN {
+        add("_", Row { name, callee: format!("::{name}").into(), header, family: None, result, is_free: true });
+    }
+    table
+});
+
+/// A row of the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Builtin(u16);
+
+impl Builtin {
+    fn row(self) -> &'static Row {
+        &TABLE.rows[usize::from(self.0)]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    pub fn callee(self) -> Name {
+        self.row().callee.clone()
+    }
+
+    pub fn header(self) -> &'static str {
+        self.row().header
+    }
+
+    pub fn is_pure(self) -> bool {
+        self.row().family.is_some()
+    }
+
+    /// Whether it may divide, if it is given integers.
+    pub fn may_divide(self) -> bool {
+        !self.row().is_free
+    }
+
+    pub fn cost(self) -> i64 {
+        if self.row().is_free { 1 } else { CALL_COST }
+    }
+
+    /// The floating-point operations that one call on real or complex numbers counts as.
+    pub fn operations(self, is_complex: bool) -> u32 {
+        match self.name() {
+            "abs" if is_complex => 4,
+            "fma" => 2,
+            _ => u32::from(!self.row().is_free),
+        }
+    }
+
+    /// How many trailing arguments it assigns.
+    pub fn outputs(self) -> usize {
+        if self.row().family.is_some_and(|family| matches!(family.rule, Rule::TwoOutputs)) { 2 } else { 0 }
+    }
+
+    /// Its result for arguments of these types, if it takes them.
+    fn result(self, args: &[Type]) -> Option<Type> {
+        let Some(family) = self.row().family else { return Some(self.row().result.clone()) };
+        let width = width(args).filter(|_| family.lanewise);
+        let lanes: Vec<Type> = args.iter().map(|ty| lane(ty, width)).collect();
+        let result = lanes.iter().all(|ty| domain(ty) <= family.domain).then(|| family.rule.result(&lanes))?;
+        Some(width.map_or(result.clone(), |width| Type::Vector(Arc::new(result), width)))
+    }
+}
+
+fn width(args: &[Type]) -> Option<u32> {
+    args.iter().find_map(|ty| if let Type::Vector(_, width) = ty { Some(*width) } else { None })
+}
+
+/// The row that the bare or dotted `name` means for arguments of these types, and its result.
+pub(crate) fn find(name: &str, args: &[Type]) -> Option<(Builtin, Type)> {
+    let named = |bare: &str| {
+        let fits = |builtin: &&Builtin| match builtin.row().family {
+            Some(family) => family.arity == args.len() || (family.arity == 0 && !args.is_empty()),
+            None => bare == name,
+        };
+        let builtin = *TABLE.by_name.get(bare)?.iter().find(fits)?;
+        Some((builtin, builtin.result(args)?))
+    };
     let bare = without_module(name);
     let bare = if name.starts_with("np.") || name.starts_with("numpy.") { numpy_meaning(bare) } else { bare };
-    find(bare, args).or_else(|| {
-        // C's names for one precision or width, such as `expf` and `llabs`.
-        let generic = if matches!(name, "labs" | "llabs") { "abs" } else { name.strip_suffix('f')? };
-        find(generic, args)
+    // C's names for one precision or width, such as `expf` and `llabs`.
+    named(bare).or_else(|| named(if matches!(name, "labs" | "llabs") { "abs" } else { name.strip_suffix('f')? }))
+}
+
+/// The function that the bare or dotted `name` means for arguments of these types, if there is one.
+pub fn lookup(name: &str, args: &[Type]) -> Option<Function> {
+    let (builtin, result) = find(name, args)?;
+    let (width, family) = (width(args), builtin.row().family);
+    let is_number = |ty: &Type| Domain::Integer < domain(&lane(ty, width)) && domain(&lane(ty, width)) < Domain::Any;
+    let counts =
+        family.is_some() && (args.iter().any(is_number) || is_number(&result)) && lane(&result, width) != Type::Bool;
+    let operations =
+        if family.is_some_and(|family| family.arity == 0) { u32::try_from(args.len() - 1).ok()? } else { 1 };
+    let flops = if counts { operations.saturating_mul(width.unwrap_or(1)) } else { 0 };
+    Some(Function {
+        callee: builtin.callee().into(),
+        header: builtin.header(),
+        result,
+        flops,
+        outputs: builtin.outputs(),
     })
 }
 
 /// The C++ text and the type of a constant such as `math.pi` or `inf`. The text needs no header.
 pub fn constant(name: &str) -> Option<(String, Type)> {
-    use std::f64::consts;
-    let bare = without_module(name);
-    let text = match bare {
-        "inf" | "Inf" | "oo" | "infty" | "INFINITY" | "HUGE_VAL" => "__builtin_huge_val()".into(),
-        "nan" | "NaN" | "NAN" => "__builtin_nan(\"\")".into(),
-        "pi" | "M_PI" => format!("{:?}", consts::PI),
-        "M_E" => format!("{:?}", consts::E),
-        "e" | "E" if bare != name => format!("{:?}", consts::E),
-        "tau" if bare != name => format!("{:?}", consts::TAU),
-        "DBL_MAX" => format!("{:e}", f64::MAX),
-        "DBL_MIN" => format!("{:e}", f64::MIN_POSITIVE),
-        "DBL_EPSILON" => format!("{:e}", f64::EPSILON),
-        "FLT_MAX" => return Some((format!("{:e}f", f32::MAX), Type::Float32)),
-        "FLT_MIN" => return Some((format!("{:e}f", f32::MIN_POSITIVE), Type::Float32)),
-        "FLT_EPSILON" => return Some((format!("{:e}f", f32::EPSILON), Type::Float32)),
-        "INT_MAX" => return Some(("INT32_MAX".into(), Type::Int32)),
-        "INT_MIN" => return Some(("INT32_MIN".into(), Type::Int32)),
-        _ => return None,
-    };
-    Some((text, Type::Float64))
+    constant_value(name).map(|(value, ty)| match ty {
+        Type::Int32 => (if value > 0.0 { "INT32_MAX" } else { "INT32_MIN" }.to_owned(), ty),
+        _ => (crate::names::real_literal(value, &ty), ty),
+    })
 }
 
-fn without_module(name: &str) -> &str {
+pub(crate) fn constant_value(name: &str) -> Option<(f64, Type)> {
+    use std::f64::consts;
+    let bare = without_module(name);
+    let value = match bare {
+        "inf" | "Inf" | "oo" | "infty" | "INFINITY" | "HUGE_VAL" => f64::INFINITY,
+        "nan" | "NaN" | "NAN" => f64::NAN,
+        "pi" | "M_PI" => consts::PI,
+        "M_E" => consts::E,
+        "e" | "E" if bare != name => consts::E,
+        "tau" if bare != name => consts::TAU,
+        "DBL_MAX" => f64::MAX,
+        "DBL_MIN" => f64::MIN_POSITIVE,
+        "DBL_EPSILON" => f64::EPSILON,
+        "FLT_MAX" => return Some((f32::MAX.into(), Type::Float32)),
+        "FLT_MIN" => return Some((f32::MIN_POSITIVE.into(), Type::Float32)),
+        "FLT_EPSILON" => return Some((f32::EPSILON.into(), Type::Float32)),
+        "INT_MAX" => return Some((i32::MAX.into(), Type::Int32)),
+        "INT_MIN" => return Some((i32::MIN.into(), Type::Int32)),
+        _ => return None,
+    };
+    Some((value, Type::Float64))
+}
+
+pub(crate) fn without_module(name: &str) -> &str {
     MODULES.iter().find_map(|module| name.strip_prefix(module)).unwrap_or(name)
 }
 
@@ -216,29 +351,6 @@ fn numpy_meaning(name: &str) -> &str {
         "pow" => "power",
         other => other,
     }
-}
-
-fn find(name: &str, args: &[Type]) -> Option<Function> {
-    let fits = |family: &&Family| if family.arity == 0 { !args.is_empty() } else { family.arity == args.len() };
-    let (family, callee) = FAMILIES.iter().filter(fits).find_map(|family| Some((family, family.callee(name)?)))?;
-    let width = args.iter().find_map(|ty| if let Type::Vector(_, width) = ty { Some(*width) } else { None });
-    let lanes: Vec<Type> = args.iter().map(|ty| lane(ty, width.filter(|_| family.lanewise))).collect();
-    if lanes.iter().any(|ty| domain(ty) > family.domain) {
-        return None;
-    }
-    let result = family.rule.result(&lanes);
-    let counts = lanes.iter().any(|ty| ty.is_float() || ty.is_complex()) || result.is_float();
-    let operations = if family.arity == 0 { u32::try_from(args.len() - 1).ok()? } else { 1 };
-    Some(Function {
-        callee: format!("fp::{callee}"),
-        header: if IN_CORE.contains(&callee) { CORE } else { MATH },
-        flops: if counts && result != Type::Bool { operations.saturating_mul(width.unwrap_or(1)) } else { 0 },
-        outputs: if matches!(family.rule, Rule::TwoOutputs) { 2 } else { 0 },
-        result: match width {
-            Some(width) if family.lanewise => Type::Vector(Arc::new(result), width),
-            _ => result,
-        },
-    })
 }
 
 fn lane(ty: &Type, width: Option<u32>) -> Type {
@@ -266,15 +378,6 @@ fn common(types: &[Type]) -> Type {
 
 fn fractional(ty: Type) -> Type {
     if ty.is_integer() { Type::Float64 } else { ty }
-}
-
-impl Family {
-    fn callee(&self, name: &str) -> Option<&'static str> {
-        self.words.split(' ').find_map(|word| {
-            let (callee, names) = word.split_once('=').unwrap_or((word, "_"));
-            names.split(',').any(|known| name == if known == "_" { callee } else { known }).then_some(callee)
-        })
-    }
 }
 
 impl Rule {

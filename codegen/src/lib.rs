@@ -1,4 +1,4 @@
-//! Lowers a checked graph to a statement tree, runs passes over the tree, and prints it as C++, CUDA or HIP.
+//! Lowers a checked graph to the loop IR, optimises that, turns it into a C++ tree, and prints it as C++, CUDA or HIP.
 //!
 //! Generation is a graph and options in, text out. It does no I/O and never looks at what is installed, so the same
 //! input gives the same bytes on any machine. No emitter knows a provider: measurement is a pass over the tree.
@@ -21,22 +21,29 @@
 
 #![warn(missing_docs)]
 
+mod analysis;
 mod api;
 mod dependencies;
 mod describe;
+#[cfg(test)]
+mod file_tests;
 mod fortran;
 pub mod functions;
-mod gpu;
-mod host;
 mod instrument;
+mod loops;
 mod lower;
 pub mod names;
 mod native;
+mod opt;
+mod pipeline;
 mod print;
 mod provider;
+mod reduction;
 mod shared_exports;
 mod site;
+mod target;
 pub mod tree;
+mod verbatim;
 mod work;
 
 pub use api::*;
@@ -44,12 +51,14 @@ pub use dependencies::known_dependencies;
 use flowprobe_ir::{Checked, Diagnostics};
 pub use fortran::fortran_module;
 pub use instrument::{Selection, marks_for};
+pub use names::type_name;
 pub use native::NATIVE_LIBRARY_NODES;
-pub use print::{Shown, type_name};
+pub use pipeline::passes;
 pub use provider::*;
 pub use shared_exports::SharedExport;
 pub use site::*;
-pub use work::{Accuracy, Routine, Work};
+pub use tree::shown::Shown;
+pub use tree::site::{MpiCall, Routine, Site, SiteData, Work};
 
 /// Generates the library for `graph`, measured by those of `providers` that its marks or the options select.
 ///
@@ -75,18 +84,42 @@ pub fn generate(
     options: &Options,
     providers: &mut [Box<dyn Provider>],
 ) -> Result<Generated, Diagnostics> {
-    let mut program = lower::lower(graph, options)?;
-    if !options.selections.is_empty() || has_marks(&program) {
-        work::count(&mut program);
-    }
-    if program.uses_gpu {
-        gpu::run(&mut program, graph, options)?;
-        shared_exports::widen_gpu_exports(&mut program, options.vendor);
-    }
-    host::run(&mut program);
-    names::name_variables(&mut program);
+    generate_at(Level::default(), graph, options, providers)
+}
+
+/// The loop IR as text, after the pass of that name. [`passes`] lists them.
+///
+/// # Errors
+/// If there is no such pass, or the graph holds something that is not supported.
+///
+/// ```
+/// # let mut graph = flowprobe_ir::GraphBuilder::new("fill");
+/// # graph.array("a", flowprobe_ir::Type::Float64, "N");
+/// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
+/// # let graph = flowprobe_ir::check(graph.build()?, None)?;
+/// let text = flowprobe_codegen::dump(Default::default(), &graph, &Default::default(), "lower")?;
+/// assert!(text.contains("map i in 0:N | threads"));
+/// # Ok::<(), flowprobe_ir::Diagnostics>(())
+/// ```
+pub fn dump(level: Level, graph: &Checked, options: &Options, pass: &str) -> Result<String, Diagnostics> {
+    Ok(pipeline::dump(graph, options, level, pass)?)
+}
+
+/// [`generate`] at another level than the default.
+///
+/// # Errors
+/// As for [`generate`].
+pub fn generate_at(
+    level: Level,
+    graph: &Checked,
+    options: &Options,
+    providers: &mut [Box<dyn Provider>],
+) -> Result<Generated, Diagnostics> {
+    let (program, is_measured) = pipeline::run(graph, options, level, None)?;
+    let (mut program, conventions) = target::spell::program(program, is_measured);
+    tree::name_variables(&mut program);
     let warnings = instrument::instrument(&mut program, graph, options, providers)?;
-    let print::Output { mut files, lines } = print::print(&program, options.vendor);
+    let print::Output { mut files, lines } = print::print(&program, &conventions, options.vendor);
     if program.needs.measuring_runtime {
         let description = describe::definition(&program, graph.sdfg(), &files, &|site| {
             lines.get(&site).map(|lines| lines.map(|n| n as usize))
@@ -102,12 +135,4 @@ pub fn generate(
         needs: program.needs,
         warnings,
     })
-}
-
-fn has_marks(program: &tree::Program) -> bool {
-    let mut found = false;
-    tree::walk(&program.call.body, &mut |stmt| {
-        found |= matches!(stmt, tree::Stmt::Site(site, _) if !site.marks.is_empty())
-    });
-    found
 }

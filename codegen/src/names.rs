@@ -10,10 +10,8 @@
 
 use std::fmt::Write;
 
-use flowprobe_ir::Name;
+use flowprobe_ir::{Name, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::tree::{Function, Home, Program, Stmt, VarId, Vars, walk};
 
 /// Keywords of C and C++, and the macros, types and namespaces that generated code meets.
 const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t \
@@ -88,6 +86,36 @@ pub fn identifier(text: &str) -> String {
     if is_reserved(&word) { word + if text.ends_with("__") { "v" } else { "_" } } else { word }
 }
 
+/// The C++ spelling of a type, in a form that a name can follow.
+///
+/// ```
+/// use flowprobe_codegen::type_name;
+/// use flowprobe_ir::Type;
+///
+/// assert_eq!(type_name(&Type::Int32.pointer()), "int32_t*");
+/// assert_eq!(type_name(&Type::Complex64), "fp::complex64");
+/// ```
+pub fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Bool => "bool".into(),
+        Type::Float32 => "float".into(),
+        Type::Float64 => "double".into(),
+        Type::Void => "void".into(),
+        Type::String => "char*".into(),
+        Type::Pointer(pointee) => type_name(pointee) + "*",
+        Type::Vector(lane, lanes) => format!("fp::vec<{}, {lanes}>", type_name(lane)),
+        Type::Opaque(name) if name == "pyobject" => "void*".into(),
+        Type::Opaque(name) => name.to_string(),
+        Type::Struct(layout) => identifier(&layout.name),
+        Type::Callback(callback) => {
+            let parameters: Vec<String> = callback.parameters.iter().map(type_name).collect();
+            format!("fp::Function<{}({})>", type_name(&callback.result), parameters.join(", "))
+        }
+        integer if integer.is_integer() => format!("{integer}_t"),
+        other => format!("fp::{other}"),
+    }
+}
+
 /// `text` as a C string literal, with its quotes.
 pub fn string_literal(text: &str) -> String {
     let mut literal = String::with_capacity(text.len() + 2);
@@ -102,6 +130,17 @@ pub fn string_literal(text: &str) -> String {
         }
     }
     literal + "\""
+}
+
+/// `value` as a literal of type `ty`, which needs no header.
+pub(crate) fn real_literal(value: f64, ty: &Type) -> String {
+    match value {
+        f64::INFINITY => "__builtin_huge_val()".to_owned(),
+        f64::NEG_INFINITY => "-__builtin_huge_val()".to_owned(),
+        _ if value.is_nan() => "__builtin_nan(\"\")".to_owned(),
+        _ if *ty == Type::Float32 => format!("{:?}f", value as f32),
+        _ => format!("{value:?}"),
+    }
 }
 
 /// `text` made safe after `//`: one line, with nothing that continues it or changes the direction of writing.
@@ -155,68 +194,9 @@ impl Namer {
     }
 
     /// Names taken during `work` are free again afterwards.
-    fn scoped(&mut self, work: impl FnOnce(&mut Self)) {
+    pub(crate) fn scoped(&mut self, work: impl FnOnce(&mut Self)) {
         let before = self.order.len();
         work(self);
         self.order.drain(before..).for_each(|name| _ = self.live.remove(&name));
-    }
-
-    fn name(&mut self, var: VarId, vars: &mut Vars) {
-        vars[var].name = self.take(&vars[var].name);
-    }
-
-    fn list(&mut self, body: &[Stmt], vars: &mut Vars) {
-        for stmt in body {
-            match stmt {
-                Stmt::Declare(var, _) => self.name(*var, vars),
-                // A guard's lists share one scope.
-                Stmt::Guard(_) => self.scoped(|namer| stmt.for_each_list(&mut |inner| namer.list(inner, vars))),
-                _ => self.scoped(|namer| {
-                    stmt.for_each_declared(&mut |var| namer.name(var, vars));
-                    stmt.for_each_list(&mut |inner| namer.scoped(|namer| namer.list(inner, vars)));
-                }),
-            }
-        }
-    }
-
-    fn function(&mut self, function: &Function, vars: &mut Vars) {
-        self.scoped(|namer| {
-            function.parameters.iter().for_each(|var| namer.name(*var, vars));
-            namer.list(&function.body, vars);
-        });
-    }
-}
-
-/// Gives every variable its final name, such that none hides another or anything that the user's C++ refers to.
-pub(crate) fn name_variables(program: &mut Program) {
-    let mut namer = Namer::default();
-    program.structs.keys().for_each(|name| namer.reserve(&identifier(name)));
-    for body in program.bodies() {
-        walk(body, &mut |stmt| {
-            if let Stmt::Foreign(foreign) = stmt {
-                let unbound = |word: &&str| foreign.bindings.iter().all(|binding| binding.name != *word);
-                flowprobe_ir::identifiers(&foreign.code).filter(unbound).for_each(|word| namer.reserve(word));
-            }
-        });
-    }
-    let vars = &mut program.vars;
-    let mut members = Namer::default();
-    program
-        .text
-        .state_fields
-        .iter()
-        .flat_map(|field| flowprobe_ir::identifiers(field))
-        .for_each(|word| members.reserve(word));
-    program.state_vars.iter().for_each(|var| members.name(*var, vars));
-    let globals = program.text.user_globals.iter().flat_map(|code| flowprobe_ir::identifiers(code));
-    globals.for_each(|word| namer.reserve(word));
-    vars.ids()
-        .filter(|var| vars[*var].home == Home::Global)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|var| namer.name(var, vars));
-    let workspaces = program.workspaces.iter().flat_map(|each| [&each.measure, &each.attach]);
-    for function in [&program.init, &program.call, &program.exit].into_iter().chain(workspaces) {
-        namer.function(function, vars);
     }
 }

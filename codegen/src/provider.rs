@@ -5,9 +5,13 @@
 
 use flowprobe_ir::Name;
 
+use crate::api::Needs;
+use crate::api::Signature;
+use crate::api::Vendor;
 use crate::names::word;
+use crate::site::SiteKind;
+use crate::tree::Site;
 use crate::tree::{Ex, Vars};
-use crate::{Needs, Signature, Site, SiteKind, Vendor};
 
 /// A way of measuring sites. Where several share a site, the one that comes first in the list is outermost.
 ///

@@ -1,7 +1,6 @@
 //! The exports whose names, as in DaCe, do not say which graph they are for. Several graphs in one process all have them.
 
-use crate::tree::Program;
-use crate::{Signature, Vendor};
+use crate::api::Signature;
 
 /// Such an export, and its twin whose name ends in the graph's.
 ///
@@ -41,22 +40,4 @@ pub(crate) fn workspaces(signature: &Signature) -> impl Iterator<Item = [SharedE
         ["get_external_memory_size", "set_external_memory"]
             .map(|verb| SharedExport::new(&format!("__dace_{verb}_{}", storage.name()), &signature.name))
     })
-}
-
-/// Makes the GPU exports take the state of any graph and the stream of any vendor (`flowprobe/gpu/state.hpp`).
-pub(crate) fn widen_gpu_exports(program: &mut Program, vendor: Vendor) {
-    let (signature, text) = (&program.signature, &mut program.text);
-    let stream = if vendor == Vendor::Cuda { "struct CUstream_st*" } else { "struct ihipStream_t*" };
-    let is_export = |text: &&mut String| text.contains(" __dace_gpu_");
-    for declaration in text.interface.iter_mut().filter(is_export) {
-        *declaration = declaration.replace(&format!("({}*", signature.state()), "(void*").replace(stream, "void*");
-    }
-    for code in text.declarations.iter_mut().chain(&mut text.definitions) {
-        if code == "FP_GPU_MEMORY_EXPORTS" {
-            *code = format!("FP_GPU_MEMORY_EXPORTS({})", signature.name);
-        } else if code.starts_with("FP_EXPORT") && is_export(&code) {
-            let widened = code.replace("state->gpu_context->", "fp::gpu::controls_of(state).");
-            *code = widened.replacen("FP_EXPORT", "FP_SHARED_EXPORT", 1);
-        }
-    }
 }

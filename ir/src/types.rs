@@ -111,14 +111,16 @@ impl Type {
     pub fn named(name: &str) -> Option<Type> {
         let name = match name {
             "bool_" => "bool",
+            "short" => "int16",
+            "ushort" => "uint16",
             "intc" => "int32",
-            "uintc" => "uint32",
-            "int" | "int_" | "longlong" | "intp" | "long" => "int64",
-            "ulonglong" | "uintp" => "uint64",
+            "uintc" | "uint" | "unsigned" => "uint32",
+            "int" | "int_" | "longlong" | "intp" | "long" | "ptrdiff_t" | "intptr_t" | "ssize_t" => "int64",
+            "ulonglong" | "ulong" | "uintp" | "size_t" | "uintptr_t" => "uint64",
             "half" => "float16",
             "float" | "double" => "float64",
             "complex" => "complex128",
-            other => other,
+            other => other.strip_suffix("_t").filter(|name| name.contains("int")).unwrap_or(other),
         };
         NAMES.iter().find(|(known, _)| *known == name).map(|(_, ty)| ty.clone())
     }

@@ -3,9 +3,8 @@
 /// The language, and what makes the result a library that shows only its interface.
 pub(crate) const LIBRARY: &[&str] = &["-std=c++17", "-fPIC", "-fvisibility=hidden"];
 
-/// DaCe's floating-point flags. There is no `-ffast-math`: sums keep their order, and NaN stays NaN.
-pub(crate) const OPTIMISE: &[&str] =
-    &["-O3", "-fno-math-errno", "-fno-trapping-math", "-fno-signed-zeros", "-freciprocal-math"];
+/// None of these changes a value: sums keep their order, a division stays one, and NaN and -0.0 stay what they are.
+pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-math"];
 
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
+use clap::builder::PossibleValuesParser;
 use flowprobe::{Memo, Result, Sources};
 
 use super::console;
@@ -13,14 +14,19 @@ use super::flags::{BuildFlags, DeviceFlags, GenerateFlags};
 #[command(after_help = "\
 Examples:
   flowprobe codegen stencil.sdfg -o src && sh src/build.sh
-  flowprobe codegen stencil.sdfg -o src --gpu hip --arch gfx90a -i tx")]
+  flowprobe codegen stencil.sdfg -o src --gpu hip --arch gfx90a -i tx
+  flowprobe codegen stencil.sdfg -O0 --dump lower")]
 pub struct CodegenArgs {
     #[command(flatten)]
     generate: GenerateFlags,
 
     /// The folder to write to
-    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    output: PathBuf,
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath, required_unless_present = "dump")]
+    output: Option<PathBuf>,
+
+    /// Print the loop IR as it is after this pass
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(flowprobe::codegen::passes()))]
+    dump: Option<String>,
 
     /// Also write NAME.f90, a Fortran module with `bind(c)` interfaces
     #[arg(long)]
@@ -50,6 +56,10 @@ pub struct BuildArgs {
 }
 
 pub fn codegen(args: &CodegenArgs) -> Result<()> {
+    if let Some(pass) = &args.dump {
+        console::print(args.generate.request()?.dump(pass)?)?;
+    }
+    let Some(output) = &args.output else { return Ok(()) };
     let (graph, mut generated, warnings) = args.generate.request()?.generate()?;
     // Taking a large graph apart takes a while, and the process is about to end.
     std::mem::forget(graph);
@@ -58,7 +68,7 @@ pub fn codegen(args: &CodegenArgs) -> Result<()> {
         let module = flowprobe::codegen::fortran_module(&generated.signature);
         generated.files.push(module.map_err(|refusal| flowprobe::Error::new(refusal.to_string()))?);
     }
-    Sources::from(&generated).write(&args.output, &args.device.options())
+    Sources::from(&generated).write(output, &args.device.options())
 }
 
 pub fn build(args: &BuildArgs) -> Result<()> {

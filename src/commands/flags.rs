@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, ValueHint};
-use flowprobe::codegen::{Generated, Manifest, Options, Provider, Selection, Vendor};
+use flowprobe::codegen::{Generated, Level, Manifest, Options, Provider, Selection, Vendor};
 use flowprobe::ir::Dialect;
 use flowprobe::providers::TextProvider;
 use flowprobe::{Blas, BuildOptions, Builder, Cache, Error, Graph, GraphFile, Result};
@@ -89,6 +89,29 @@ impl MeasureFlags {
     }
 }
 
+#[derive(Clone, Copy, Hash, clap::ValueEnum)]
+enum LevelFlag {
+    /// Not at all, as a reference for the others
+    #[value(name = "0")]
+    Plain,
+    /// Every state and outermost map stays a site of its own
+    #[value(name = "1")]
+    Sites,
+    /// The same as 1
+    #[value(name = "2")]
+    Full,
+}
+
+impl From<LevelFlag> for Level {
+    fn from(flag: LevelFlag) -> Self {
+        match flag {
+            LevelFlag::Plain => Level::O0,
+            LevelFlag::Sites => Level::O1,
+            LevelFlag::Full => Level::O2,
+        }
+    }
+}
+
 /// Everything that decides the generated text.
 #[derive(clap::Args, Hash)]
 pub struct GenerateFlags {
@@ -101,6 +124,10 @@ pub struct GenerateFlags {
     /// The GPU interface and marker library; a CPU graph still needs no GPU
     #[arg(long, value_enum, default_value = "cuda")]
     gpu: VendorFlag,
+
+    /// How much flowprobe itself optimises; the C++ compiler's level stays
+    #[arg(short = 'O', value_enum, value_name = "LEVEL", default_value = "1")]
+    level: LevelFlag,
 
     /// A JSON file with the exact argument list, extra includes, flags and set-up code
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -132,20 +159,31 @@ pub struct Request<'f> {
 impl Request<'_> {
     /// The graph, its sources, and the warnings about it.
     pub fn generate(self) -> Result<(Graph, Generated, Vec<String>)> {
-        let Self { flags, manifest, providers, file } = self;
-        let mut providers = flags.measure.providers(&providers)?;
+        let mut providers = self.flags.measure.providers(&self.providers)?;
+        let (level, origin) = (self.flags.level.into(), self.file.path().display().to_string());
+        let (graph, options) = self.open()?;
+        let generated = graph.generate_at(level, &options, &mut providers)?;
+        let warnings = generated.warnings.iter().map(|warning| format!("{origin}: {warning}")).collect();
+        Ok((graph, generated, warnings))
+    }
+
+    /// The loop IR after `pass`.
+    pub fn dump(self, pass: &str) -> Result<String> {
+        let level = self.flags.level.into();
+        let (graph, options) = self.open()?;
+        graph.dump(level, &options, pass)
+    }
+
+    fn open(self) -> Result<(Graph, Options)> {
+        let Self { flags, manifest, file, .. } = self;
         let parse = |(path, text): (&PathBuf, String)| {
             serde_json::from_str(&text)
                 .map_err(|cause| Error::new(format!("{} is no manifest: {cause}", path.display())))
         };
         let manifest: Manifest = flags.manifest.as_ref().zip(manifest).map(parse).transpose()?.unwrap_or_default();
-        let origin = file.path().display().to_string();
         let graph = file.into_graph(flags.input.dialect().or(manifest.dialect))?;
         let vendor = if matches!(flags.gpu, VendorFlag::Hip) { Vendor::Hip } else { Vendor::Cuda };
-        let options = Options { vendor, selections: flags.measure.selections.clone(), manifest };
-        let generated = graph.generate(&options, &mut providers)?;
-        let warnings = generated.warnings.iter().map(|warning| format!("{origin}: {warning}")).collect();
-        Ok((graph, generated, warnings))
+        Ok((graph, Options { vendor, selections: flags.measure.selections.clone(), manifest }))
     }
 }
 

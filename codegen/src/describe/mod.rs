@@ -9,9 +9,15 @@ use flowprobe_ir::{Name, Sdfg};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::api::File;
+use crate::api::Role;
 use crate::names::string_literal;
+use crate::site::Accuracy;
+use crate::site::Context;
+use crate::site::Element;
+use crate::site::SiteKind;
+use crate::tree::Site;
 use crate::tree::{Ex, Program, Stmt};
-use crate::{Accuracy, Context, Element, File, Role, Site, SiteKind};
 
 /// The description is written in string literals of about this many bytes.
 const LITERAL_BYTES: usize = 4000;

@@ -1,10 +1,9 @@
 //! The graph reduced to labelled boxes and arrows, for a report to draw.
 
+use crate::site::Element;
 use flowprobe_ir::{Block, BlockKind, Id, Name, NodeId, NodeKind, Region, Sdfg, State};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-
-use crate::Element;
 
 /// One box. It comes after the box that it lies in.
 #[derive(Serialize)]

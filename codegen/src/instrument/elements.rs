@@ -6,7 +6,9 @@ use flowprobe_ir::{
 };
 
 use super::Selection;
-use crate::{Element, Provider, SiteKind};
+use crate::provider::Provider;
+use crate::site::Element;
+use crate::site::SiteKind;
 
 /// An element that can have marks.
 pub(super) struct Holder<'a> {

@@ -11,8 +11,9 @@ use flowprobe_ir::{Checked, Diagnostic, Result};
 pub use selection::Selection;
 use weave::{Outcomes, Weaver};
 
+use crate::api::Options;
+use crate::provider::Provider;
 use crate::tree::Program;
-use crate::{Options, Provider};
 
 /// Runs after naming and just before printing. Returns the warnings.
 pub(crate) fn instrument(

@@ -1,8 +1,8 @@
 //! Selections of the form `PROVIDER[:KIND,...][=GLOB]`.
 
+use crate::provider::Provider;
+use crate::site::SiteKind;
 use flowprobe_ir::{Diagnostic, Name, Result, Within, refuse};
-
-use crate::{Provider, SiteKind};
 
 /// A parsed selection. A mark in a graph is one too, usually with neither kinds nor a pattern.
 ///

@@ -3,9 +3,14 @@
 use std::fmt::Write;
 
 use super::weave::lines;
+use crate::api::Vendor;
 use crate::names::string_literal;
+use crate::provider::Channel;
+use crate::provider::Library;
+use crate::provider::Provider;
+use crate::provider::Support;
+use crate::tree::Site;
 use crate::tree::{Guard, Program, Stmt, walk, walk_mut};
-use crate::{Channel, Library, Provider, Site, Support, Vendor};
 
 /// A function of `NAME.h` that passes on to the runtime: its result, name, parameters, call and comment.
 const CONTROLS: [(&str, &str, &str, &str, &str); 7] = [

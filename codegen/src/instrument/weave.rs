@@ -4,8 +4,17 @@ use flowprobe_ir::Name;
 use rustc_hash::FxHashMap;
 
 use super::Selection;
+use crate::api::Vendor;
+use crate::provider::Contents;
+use crate::provider::Library;
+use crate::provider::Place;
+use crate::provider::Probe;
+use crate::provider::Provider;
+use crate::site::Context;
+use crate::site::Element;
+use crate::site::SiteKind;
+use crate::tree::Site;
 use crate::tree::{Guard, Program, Stmt, walk};
-use crate::{Contents, Context, Element, Library, Place, Probe, Provider, Site, SiteKind, Vendor};
 
 pub(super) const IN_DEVICE_CODE: &str = "it lies in GPU code, where no provider can run";
 
@@ -217,7 +226,7 @@ impl<'a> Weaver<'a> {
         probes
     }
 
-    fn ask(&self, site: &Site, contents: Contents, requests: &[Request]) -> crate::Answer {
+    fn ask(&self, site: &Site, contents: Contents, requests: &[Request]) -> crate::provider::Answer {
         let provider = &*self.providers[requests[0].provider];
         if site.context == Context::Device {
             return Err(IN_DEVICE_CODE.into());

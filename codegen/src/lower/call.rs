@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use flowprobe_ir::{Call, CallbackType, Expr, Result, StructType, Type, refuse};
+use flowprobe_ir::{Call, CallbackType, Expr as Syntax, Result, StructType, Type, refuse};
 
 use super::Lowerer;
+use super::connectors::Local;
 use super::expression::Mode;
-use super::value::{Value, unknown};
+use super::value::Value;
 use crate::functions;
-use crate::tree::Ex;
+use crate::functions::Builtin;
+use crate::loops::Expr;
+use crate::loops::{Binary, Conduct, Op, unknown};
 
 /// The type that a function of this name converts to. `int` and `float` are C's, as in DaCe.
 fn cast_target(function: &str) -> Option<Type> {
@@ -17,9 +20,34 @@ fn cast_target(function: &str) -> Option<Type> {
         "float" => Some(Type::Float32),
         _ => {
             let bare = ["dace.", "numpy.", "np."].iter().find_map(|module| function.strip_prefix(module));
-            Type::named(bare.unwrap_or(function))
+            Type::named(bare.or(function.strip_prefix("std.")).unwrap_or(function))
         }
     }
+}
+
+/// A complex number from its parts.
+pub(super) fn complex(ty: Type, parts: impl IntoIterator<Item = Expr>) -> Value {
+    Expr::call(&crate::names::type_name(&ty), Conduct::Pure, ty, parts).into()
+}
+
+/// The operator that a function is on integers.
+fn as_operator(builtin: Builtin) -> Option<Binary> {
+    Some(match builtin.name() {
+        "min" | "minimum" => Binary::Min,
+        "max" | "maximum" => Binary::Max,
+        "py_mod" => Binary::FloorRem,
+        "c_mod" => Binary::Rem,
+        "floor_div" => Binary::FloorDiv,
+        "ceil_div" => Binary::CeilDiv,
+        "left_shift" => Binary::ShiftLeft,
+        "less" => Binary::Lt,
+        "less_equal" => Binary::Le,
+        "greater" => Binary::Gt,
+        "greater_equal" => Binary::Ge,
+        "equal" => Binary::Eq,
+        "not_equal" => Binary::Ne,
+        _ => return None,
+    })
 }
 
 impl Lowerer<'_> {
@@ -33,8 +61,11 @@ impl Lowerer<'_> {
         }
         let callee = self.local(name, mode).map(|local| local.read()).or_else(|| self.frame.symbols.get(name).cloned());
         let callee = callee.or_else(|| self.frame.containers.get(name).map(|container| container.clone().value()));
-        if let Some(Value { ex, ty: Type::Callback(callback), .. }) = callee {
+        if let Some(Value { ex, ty: Type::Callback(callback) }) = callee {
             return self.callback(ex, &callback, call, mode);
+        }
+        if self.user.defines(name) {
+            return self.users_function(call, mode);
         }
         if let Some(layout) = self
             .frame
@@ -44,44 +75,63 @@ impl Lowerer<'_> {
         {
             // SymPy reads `A[i]` as a call.
             if cast_target(name).is_none()
-                && functions::lookup(name, &vec![layout.dtype.clone(); call.arguments.len()]).is_none()
+                && functions::find(name, &vec![layout.dtype.clone(); call.arguments.len()]).is_none()
             {
-                return self
-                    .value(&Expr::Index(Arc::new(Expr::Name(name.clone())), call.arguments.as_slice().into()), mode);
+                return self.value(
+                    &Syntax::Index(Arc::new(Syntax::Name(name.clone())), call.arguments.as_slice().into()),
+                    mode,
+                );
             }
         }
-        let mut arguments = call.arguments.iter().map(|each| self.value(each, mode)).collect::<Result<Vec<_>>>()?;
-        match (cast_target(name), arguments.len()) {
+        let (target, outer) = (cast_target(name), self.code.whole_powers);
+        self.code.whole_powers = target.as_ref().map_or(outer, Type::is_integer);
+        let arguments = call.arguments.iter().map(|each| self.value(each, mode)).collect::<Result<Vec<_>>>();
+        self.code.whole_powers = outer;
+        let mut arguments = arguments?;
+        match (target, arguments.len()) {
             (Some(ty), 1) => {
                 self.require(&ty);
                 Ok(arguments.remove(0).cast(&ty))
             }
             (Some(ty), 2) if ty.is_complex() => {
                 self.require(&ty);
-                Ok(Value::new(Ex::call(crate::type_name(&ty), arguments.into_iter().map(Value::exact)), ty))
+                Ok(complex(ty, arguments.into_iter().map(Value::exact)))
             }
             (_, 2) if name == "__cast_like" => Ok(arguments.remove(1).cast(&arguments[0].ty)),
             (_, 3) if name == "__cast_like" && arguments[0].ty.is_complex() => {
                 let ty = arguments.remove(0).ty;
-                Ok(Value::new(Ex::call(crate::type_name(&ty), arguments.into_iter().map(Value::exact)), ty))
+                Ok(complex(ty, arguments.into_iter().map(Value::exact)))
             }
             _ => self.function(call, arguments, mode),
         }
     }
 
-    fn function(&mut self, call: &Call, arguments: Vec<Value>, mode: Mode) -> Result<Value> {
+    fn function(&mut self, call: &Call, mut arguments: Vec<Value>, mode: Mode) -> Result<Value> {
         let name = &call.function;
         let types: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
-        if functions::lookup(name, &types).is_some() || !self.is_users(flowprobe_ir::root_name(name)) {
+        if name == "pow" && types.len() == 2 && types.iter().all(Type::is_integer) && self.code.whole_powers {
+            return self.power(arguments.remove(0), &call.arguments[1], arguments.remove(0), mode);
+        }
+        if functions::find(name, &types).is_some() || !self.user.may_define(flowprobe_ir::root_name(name)) {
             return self.builtin(name, arguments);
         }
-        let passed = call.arguments.iter().zip(arguments).map(|(written, value)| match written {
-            Expr::Name(name) => {
-                self.local(name, mode).and_then(|local| local.declared_pointer()).unwrap_or(value.exact())
-            }
-            _ => value.exact(),
-        });
-        Ok(Value::new(Ex::call(name.replace('.', "::"), passed), unknown()))
+        self.users_function(call, mode)
+    }
+
+    /// It may take a reference to any of the tasklet's variables.
+    fn users_function(&mut self, call: &Call, mode: Mode) -> Result<Value> {
+        let mut passed = Vec::new();
+        for written in &call.arguments {
+            let value = self.value(written, mode)?.exact();
+            let local = if let Syntax::Name(name) = written { self.local(name, mode) } else { None };
+            let is_variable = matches!(local, Some(Local::Value(_))) || self.code.may_assign(written);
+            passed.push(match local.and_then(Local::declared_pointer) {
+                Some(pointer) => pointer,
+                None if is_variable && value.is_place() && value.ty().pointee().is_none() => value.output(),
+                None => value,
+            });
+        }
+        Ok(Expr::apply(Op::User(call.function.replace('.', "::").into()), unknown(), passed).into())
     }
 
     /// Calls a function of the runtime by its name in Python.
@@ -89,24 +139,26 @@ impl Lowerer<'_> {
         let types: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
         let known: Vec<Type> =
             types.iter().map(|ty| if *ty == unknown() { Type::Float64 } else { ty.clone() }).collect();
-        let Some(function) = functions::lookup(name, &known) else {
+        let Some((builtin, result)) = functions::find(name, &known) else {
             let types: Vec<String> = types.iter().map(Type::to_string).collect();
             refuse!("there is no function `{name}({})`", types.join(", ");
                 help: "define it in the graph's global code, or declare it as a callback");
         };
-        self.include(function.header);
-        let exact_in_64_bits = matches!(
-            function.callee.as_str(),
-            "fp::min" | "fp::max" | "fp::py_mod" | "fp::c_mod" | "fp::floor_div" | "fp::ceil_div"
-        );
-        if exact_in_64_bits && types.iter().all(|ty| *ty == Type::Int32) && arguments.iter().any(|each| each.wide) {
-            return Ok(Value::from_index(
-                Ex::call(function.callee, arguments.into_iter().map(|each| each.ex)),
-                Type::Int32,
-            ));
+        let is_mixed = types.iter().any(|ty| *ty != types[0] || ty.size() >= Some(4));
+        if let Some(op) =
+            as_operator(builtin).filter(|_| types.len() > 1 && types.iter().all(Type::is_integer) && is_mixed)
+        {
+            let apply = |a: Value, b| match op {
+                _ if op.is_comparison() => a.compare(op, b),
+                _ if op.is_shift() => a.shift(op, b),
+                _ => a.arithmetic(op, b),
+            };
+            return Ok(arguments.into_iter().reduce(apply).unwrap_or(Value::integer(0)));
         }
-        let result = if known == types { function.result } else { unknown() };
-        Ok(Value::new(Ex::call(function.callee, arguments.into_iter().map(Value::exact)), result))
+        let (result, inputs) = (if known == types { result } else { unknown() }, types.len() - builtin.outputs());
+        let passed = arguments.into_iter().map(Value::exact).enumerate();
+        let passed = passed.map(|(at, value)| if at >= inputs && value.is_place() { value.output() } else { value });
+        Ok(Expr::apply(Op::Builtin(builtin), result, passed).into())
     }
 
     fn construct(&mut self, layout: Arc<StructType>, call: &Call, mode: Mode) -> Result<Value> {
@@ -120,14 +172,13 @@ impl Lowerer<'_> {
             let keyword = call.keywords.iter().find(|(name, _)| name == field).map(|(_, value)| value);
             fields.push(match keyword.or(call.arguments.get(position)) {
                 Some(given) => self.value(given, mode)?.cast(ty).exact(),
-                None => Ex::text("{}"),
+                None => Expr::zero(ty.clone()),
             });
         }
-        let ty = Type::Struct(layout);
-        Ok(Value::new(Ex::Construct(ty.clone(), fields.into()), ty))
+        Ok(Expr::apply(Op::Record, Type::Struct(layout), fields).into())
     }
 
-    fn callback(&mut self, callee: Ex, callback: &CallbackType, call: &Call, mode: Mode) -> Result<Value> {
+    fn callback(&mut self, callee: Expr, callback: &CallbackType, call: &Call, mode: Mode) -> Result<Value> {
         if call.arguments.len() != callback.parameters.len() {
             refuse!("the callback `{}` takes {} arguments, but is given {}", call.function, callback.parameters.len(), call.arguments.len();
                 help: "correct the call or the callback's type");
@@ -137,11 +188,14 @@ impl Lowerer<'_> {
             let value = self.value(written, mode)?;
             parts.push(match ty {
                 Type::Pointer(_) if value.ty.pointee().is_none() && value.ty != Type::String => {
-                    value.ex.address().cast(ty.clone())
+                    if !value.ex.is_place() {
+                        refuse!("the callback `{}` takes an address, but `{written}` has none", call.function);
+                    }
+                    value.ex.address().cast(ty)
                 }
                 _ => value.assigned_to(ty),
             });
         }
-        Ok(Value::new(Ex::Invoke(parts.into()), callback.result.clone()))
+        Ok(Expr::apply(Op::Callback, callback.result.clone(), parts).into())
     }
 }

@@ -1,11 +1,38 @@
 //! What a tasklet's connectors stand for, and how values get into and out of them.
 
-use flowprobe_ir::{Code, DataKind, End, Expr, Flow, Name, NodeId, Result, Tasklet, Type, Within, refuse};
+use flowprobe_ir::{
+    Code as Source, DataKind, End, Expr as Syntax, Flow, Name, NodeId, Result, Tasklet, Type, Within, refuse,
+};
 
 use super::data::Located;
-use super::value::{Value, unknown};
+use super::value::Value;
 use super::{At, Lowerer};
-use crate::tree::{Combine, Ex, Stmt, Update, VarId};
+use crate::loops::Expr;
+use crate::loops::{Buffer, Combine, Conduct, Stmt, VarId, unknown};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// The tasklet or lambda at hand.
+#[derive(Default)]
+pub struct Code<'g> {
+    /// Its connectors and variables, which hide the graph's names from it.
+    pub locals: FxHashMap<Name, Local<'g>>,
+    /// The names of its output connectors.
+    pub outputs: Vec<Name>,
+    /// Whether the expression at hand is bound for an integer.
+    pub whole_powers: bool,
+}
+
+impl Code<'_> {
+    /// Whether `argument` is an output or an element of one.
+    pub fn may_assign(&self, argument: &Syntax) -> bool {
+        match argument {
+            Syntax::Name(name) => self.outputs.contains(name),
+            Syntax::Index(outer, _) | Syntax::Field(outer, _) => self.may_assign(outer),
+            _ => false,
+        }
+    }
+}
 
 /// A name in a tasklet or a lambda.
 #[derive(Clone)]
@@ -20,10 +47,12 @@ pub enum Local<'g> {
 #[derive(Clone)]
 pub struct Port<'g> {
     /// The first element's address; for a stream, the first queue's.
-    pub pointer: Ex,
+    pub pointer: Expr,
     pub dtype: Type,
-    /// The stride of each dimension, and whether the memlet selects one index in it.
-    pub strides: Vec<(Ex, bool)>,
+    /// How subscripts find the elements after the first. Its start is not kept up to date.
+    pub layout: Buffer,
+    /// For each dimension, whether the memlet selects one index in it.
+    pub fixed: Vec<bool>,
     /// Whether the connector's bare name means one element.
     pub single: bool,
     pub stream: bool,
@@ -32,10 +61,9 @@ pub struct Port<'g> {
     pub scalar: bool,
     /// The connector's type, if the file gives it.
     pub declared: Option<Type>,
-    /// With a flag for whether it has to be atomic.
-    pub combine: Option<(Combine, bool)>,
+    pub combine: Option<Combine>,
     /// Where a vector is resolved into one number, lane by lane: a variable for the vector.
-    pub folded: Option<VarId>,
+    pub folded: Option<Expr>,
     /// The container, if it is a structure or an array of containers, whose members' layouts the code may need.
     pub structure: Option<Located<'g>>,
 }
@@ -56,7 +84,7 @@ impl<'g> Local<'g> {
     }
 
     /// The address, if the file says that the connector is a pointer.
-    pub fn declared_pointer(&self) -> Option<Ex> {
+    pub fn declared_pointer(&self) -> Option<Expr> {
         if let Local::Ports(ports) = self {
             ports[0].is_declared_pointer().then(|| ports[0].pointer.clone())
         } else {
@@ -67,12 +95,13 @@ impl<'g> Local<'g> {
 
 impl<'g> Port<'g> {
     /// A port onto one variable.
-    fn onto(variable: Value) -> Port<'g> {
-        let (pointer, dtype) = (variable.ex.address(), variable.ty);
+    fn onto(variable: Expr) -> Port<'g> {
+        let (dtype, pointer) = (variable.ty().clone(), variable.address());
         Port {
+            layout: Buffer { strides: Vec::new(), extents: Vec::new(), ..Buffer::line(pointer.clone()) },
+            fixed: Vec::new(),
             pointer,
             dtype,
-            strides: Vec::new(),
             single: true,
             stream: false,
             dynamic: false,
@@ -102,55 +131,63 @@ impl<'g> Port<'g> {
     }
 
     /// The first element, or the first queue.
-    pub fn place(&self) -> Ex {
-        self.pointer.clone().at(Ex::Int(0))
+    pub fn place(&self) -> Expr {
+        self.pointer.clone().pointee()
     }
 
     pub fn read(&self) -> Value {
         match (self.single, self.stream) {
-            (_, true) => Value::new(Ex::call("fp::next", [self.place()]), self.dtype.clone()),
-            (true, false) => Value::new(self.place(), self.dtype.clone()),
-            (false, false) => Value::new(self.pointer.clone(), self.dtype.pointer()),
+            (_, true) => Expr::call("fp::next", Conduct::Memory, self.dtype.clone(), [self.place().output()]),
+            (true, false) => self.place(),
+            (false, false) => self.pointer.clone(),
         }
+        .into()
+    }
+
+    /// Whether its bare name is a pointer, rather than an element or a queue.
+    pub fn is_pointer(&self) -> bool {
+        !self.stream && (!self.single || self.is_declared_pointer())
+    }
+
+    /// The same with `layout` as consecutive elements.
+    fn flatten(&mut self) {
+        (self.layout, self.fixed) = (Buffer::line(self.pointer.clone()), vec![false]);
     }
 
     /// One element. The indices are for the dimensions that the memlet does not fix, or for all.
-    pub fn subscripted(&self, indices: Vec<Ex>) -> Result<Port<'g>> {
-        let open = self.strides.iter().filter(|(_, fixed)| !fixed).count();
-        let offset = match indices.as_slice() {
-            _ if indices.len() == open || indices.len() == self.strides.len() => {
-                let strides = self.strides.iter().filter(|(_, fixed)| !fixed || indices.len() != open);
-                indices
+    pub fn subscripted(&self, indices: Vec<Expr>) -> Result<Port<'g>> {
+        let open = self.fixed.iter().filter(|fixed| !**fixed).count();
+        let buffer = || Rc::new(Buffer { start: self.pointer.clone(), ..self.layout.clone() });
+        let element = match indices.as_slice() {
+            _ if indices.len() == open => {
+                let mut given = indices.iter().cloned();
+                buffer().at(self
+                    .fixed
                     .iter()
-                    .zip(strides)
-                    .fold(Ex::Int(0), |sum, (index, (stride, _))| sum + index.clone() * stride.clone())
+                    .map(|fixed| if *fixed { Expr::Int(0) } else { given.next().unwrap_or(Expr::Int(0)) })
+                    .collect())
             }
-            [flat] if open == 0 => flat.clone(),
+            _ if indices.len() == self.fixed.len() => buffer().at(indices),
+            [flat] if open == 0 => self.pointer.clone().at(flat.clone()),
             _ => {
                 refuse!("there are {} indices for {open} dimensions", indices.len(); help: "give one index for each dimension of the memlet")
             }
         };
-        Ok(Port { pointer: self.pointer.clone().shifted(offset), single: true, ..self.clone() })
+        Ok(Port { pointer: element.address(), single: true, ..self.clone() })
     }
 
     /// Writes, resolves or pushes `value`.
     pub fn write(&self, value: Value) -> Stmt {
         let (target, value) = (self.place(), value.assigned_to(&self.dtype));
-        if let (Some(vector), Type::Vector(lane, lanes)) = (self.folded, &self.dtype) {
+        if let (Some(vector @ Expr::Var(var, _)), Type::Vector(lane, lanes)) = (&self.folded, &self.dtype) {
             let number = Port { dtype: Type::clone(lane), folded: None, ..self.clone() };
-            let each = |index: u32| Value::new(Ex::from(vector).at(Ex::Int(index.into())), number.dtype.clone());
+            let each = |index: u32| vector.clone().lane(Expr::Int(index.into()), number.dtype.clone()).into();
             let updates = (0..*lanes).map(|index| number.write(each(index)));
-            return Stmt::Block([Stmt::Declare(vector, Some(value))].into_iter().chain(updates).collect());
+            return Stmt::Block([Stmt::Declare(*var, Some(value))].into_iter().chain(updates).collect());
         }
         match &self.combine {
-            _ if self.stream => Stmt::Eval(target.method("push", [value])),
-            Some((combine, atomic)) => Stmt::Update(Box::new(Update {
-                target,
-                ty: self.dtype.clone(),
-                value,
-                combine: combine.clone(),
-                atomic: *atomic,
-            })),
+            _ if self.stream => Stmt::Eval(target.method("push", Type::Void, [value])),
+            Some(combine) => Stmt::update(target, value, combine.clone()),
             None => Stmt::Assign(target, value),
         }
     }
@@ -169,15 +206,16 @@ impl<'g> Lowerer<'g> {
         let inputs = self.connectors(at, node, End::Source, outside)?;
         let outputs = self.connectors(at, node, End::Destination, outside)?;
         let body = match &tasklet.code {
-            Code::Python(statements) => {
+            Source::Python(statements) => {
                 let body = self.python(statements, inputs, outputs);
-                self.locals.clear();
+                self.code.locals.clear();
+                self.code.outputs.clear();
                 body
             }
-            Code::Cpp(_) if let Some((name, _)) = outputs.iter().find(|(_, ports)| ports[0].dtype == unknown()) => {
+            Source::Cpp(_) if let Some((name, _)) = outputs.iter().find(|(_, ports)| ports[0].dtype == unknown()) => {
                 refuse!("the type of `{name}` is not known"; help: "give the connector a type, or put an access node after it")
             }
-            Code::Cpp(code) => self.cpp(code, &tasklet.ignored_symbols, inputs, outputs),
+            Source::Cpp(code) => self.cpp(code, &tasklet.ignored_symbols, inputs, outputs),
         };
         self.only_at(&tasklet.location, body?)
     }
@@ -202,7 +240,7 @@ impl<'g> Lowerer<'g> {
                 Ok(Some(self.wire(id, name, edge, declared, outside)))
             } else if edge.memlet.is_some()
                 || (end == End::Source
-                    && far_connector.is_some_and(|name| self.frame.wires.contains_key(&(far, name.clone()))))
+                    && far_connector.is_some_and(|name| self.frame.state.wires.contains_key(&(far, name.clone()))))
             {
                 self.port(at, edge, end, declared).map(Some)
             } else {
@@ -225,18 +263,18 @@ impl<'g> Lowerer<'g> {
         declared: Option<Type>,
         outside: &mut Vec<Stmt>,
     ) -> Port<'g> {
-        if let Some(known) = self.frame.wires.get(&(node, name.clone())) {
+        if let Some(known) = self.frame.state.wires.get(&(node, name.clone())) {
             return self.wire_port(*known);
         }
         let data = edge.memlet.as_ref().and_then(|memlet| self.frame.sdfg.find_data(&memlet.data));
         let var = self.variable(name.clone(), declared.or(data.map(|data| data.dtype.clone())).unwrap_or_else(unknown));
-        outside.push(Stmt::Declare(var, Some(Ex::text("{}"))));
-        self.frame.wires.insert((node, name.clone()), var);
+        outside.push(Stmt::Declare(var, Some(Expr::zero(self.program.vars[var].ty.clone()))));
+        self.frame.state.wires.insert((node, name.clone()), var);
         self.wire_port(var)
     }
 
     fn wire_port(&self, var: VarId) -> Port<'g> {
-        Port::onto(Value::new(var.into(), self.program.vars[var].ty.clone()))
+        Port::onto(self.program.vars.value(var))
     }
 
     /// The one element that an edge brings.
@@ -247,37 +285,40 @@ impl<'g> Lowerer<'g> {
     fn port(&mut self, at: At<'g>, edge: Flow<'g>, end: End, declared: Option<Type>) -> Result<Port<'g>> {
         let (far, connector) = at.state.endpoint(edge, end);
         if end == End::Source {
-            if let Some(wire) = connector.and_then(|name| self.frame.wires.get(&(far, name.clone()))) {
+            if let Some(wire) = connector.and_then(|name| self.frame.state.wires.get(&(far, name.clone()))) {
                 return Ok(self.wire_port(*wire));
             }
             if let Some(items) = self.taken_items(at, edge) {
-                let single = items.extents[0] == Ex::Int(1);
-                return Ok(Port {
-                    single,
-                    strides: vec![(Ex::Int(1), single)],
-                    ..Port::onto(Value::new(items.pointer.at(Ex::Int(0)), items.dtype))
-                });
+                let single = items.extents[0] == Expr::Int(1);
+                let (layout, fixed) = (Buffer::line(items.pointer.clone()), vec![single]);
+                return Ok(Port { single, layout, fixed, ..Port::onto(items.first()) });
             }
         }
         let part = self.part(at, edge, end)?;
         let (container, data) = (&part.0, part.0.data);
         if end == End::Destination && connector.is_some_and(|name| name == "set") {
-            return Ok(Port::onto(Value::new(container.pointer.clone(), data.dtype.pointer())));
-        }
-        let mut strides = Vec::new();
-        for (size, stride) in Self::dimensions(&part) {
-            let fixed = size == Expr::Int(1);
-            // The step of a range that selects one index may name a symbol that the library is not given.
-            strides.push((
-                self.index(&stride).or_else(|problem| if fixed { Ok(Ex::Int(0)) } else { Err(problem) })?,
-                fixed,
-            ));
+            return Ok(Port::onto(container.pointer.clone()));
         }
         let pointer = self.first(&part)?;
+        let is_given = container.buffer.as_ref().is_some_and(|buffer| buffer.is_given);
+        let mut layout = Buffer { strides: Vec::new(), extents: Vec::new(), is_given, ..Buffer::line(pointer.clone()) };
+        let mut fixed = Vec::new();
+        for (size, stride) in Self::dimensions(&part) {
+            let is_fixed = size == Syntax::Int(1);
+            // The step of a range that selects one index may name a symbol that the library is not given.
+            layout
+                .strides
+                .push(self.index(&stride).or_else(|problem| if is_fixed { Ok(Expr::Int(0)) } else { Err(problem) })?);
+            layout.extents.push(self.extent(&size));
+            fixed.push(is_fixed);
+        }
+        if fixed.contains(&false) {
+            layout.corner = self.corner(&part, &pointer);
+        }
         let is_structure = matches!(data.kind, DataKind::Structure(_));
         let mut port = Port {
             structure: is_structure.then(|| container.clone()),
-            single: !is_structure && strides.iter().all(|(_, fixed)| *fixed),
+            single: !is_structure && !fixed.contains(&false),
             stream: data.kind == DataKind::Stream,
             dynamic: edge.memlet.as_ref().is_some_and(|memlet| memlet.dynamic),
             scalar: data.kind == DataKind::Scalar,
@@ -285,7 +326,8 @@ impl<'g> Lowerer<'g> {
             combine: None,
             folded: None,
             pointer,
-            strides,
+            layout,
+            fixed,
             declared,
         };
         let resolved = edge.weight.memlet.as_ref().filter(|memlet| end == End::Destination && memlet.wcr.is_some());
@@ -294,7 +336,8 @@ impl<'g> Lowerer<'g> {
             if **lane != data.dtype {
                 refuse!("it is a vector of {lane}, but its container holds {}", data.dtype; help: "give both the same type");
             }
-            (port.dtype, port.folded) = (vector.clone(), Some(self.variable("lanes", vector.clone())));
+            let lanes = self.variable("lanes", vector.clone());
+            (port.dtype, port.folded) = (vector.clone(), Some(self.program.vars.value(lanes)));
         } else {
             self.apply_declared_type(&mut port)?;
         }
@@ -302,7 +345,7 @@ impl<'g> Lowerer<'g> {
             && let Some(wcr) = &memlet.wcr
         {
             let ty = if port.folded.is_some() { &data.dtype } else { &port.dtype };
-            port.combine = Some((self.combine(wcr, ty)?, self.is_contended(container.root) && !memlet.wcr_nonatomic));
+            port.combine = Some(self.resolution(memlet, wcr, ty)?);
         }
         Ok(port)
     }
@@ -320,7 +363,8 @@ impl<'g> Lowerer<'g> {
                 refuse!("it is a vector, but its container is a single {}", port.dtype; help: "give both the same type");
             }
             port.pointer = self.reinterpret(port.pointer.clone(), element);
-            (port.dtype, port.strides, port.single) = (element.clone(), vec![(Ex::Int(1), false)], false);
+            (port.dtype, port.single) = (element.clone(), false);
+            port.flatten();
         }
         port.single |= !port.is_declared_pointer();
         Ok(())

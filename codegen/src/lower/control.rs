@@ -1,141 +1,71 @@
 //! Control flow: one graph's body, its regions, loops, branches and state machines.
 
 use flowprobe_ir::{
-    Block, BlockId, BlockKind, Branch, Expr, Id, Loop, Name, Names, Region, Result, Statement, Transition, Type,
-    Within, assigned_symbols, refuse,
+    Block, BlockId, BlockKind, Branch, Expr as Syntax, Id, Loop, Region, Result, Statement, Transition, Within,
+    assigned_symbols, refuse,
 };
-use indexmap::IndexSet;
 
 use super::expression::Mode;
 use super::placement::Placement;
-use super::value::Value;
-use super::{At, Lowerer};
-use crate::tree::{Ex, LabelId, Stmt, VarId};
-use crate::{Element, SiteKind};
+use super::{At, Lowerer, counted, machine};
+use crate::analysis::effects::Effects;
+use crate::loops::Expr;
+use crate::loops::{For, Stmt};
+use crate::site::Element;
+use crate::site::SiteKind;
 
 impl<'g> Lowerer<'g> {
     /// The graph of the present frame, whose arguments and given symbols are bound.
     pub(super) fn graph(&mut self) -> Result<Vec<Stmt>> {
         let sdfg = self.frame.sdfg;
         sdfg.data.values().map(|data| &data.dtype).chain(sdfg.symbols.values()).for_each(|ty| self.require(ty));
-        let mut out = Vec::new();
-        let given: Names = self.frame.symbols.keys().cloned().collect();
         let assigned = assigned_symbols(sdfg);
-        self.frame.placement = Placement::of(sdfg, &assigned);
-        let untyped = self.declare_assigned_symbols(assigned, &mut out);
+        self.frame.placement = Placement::of(sdfg, &assigned, &self.lifetimes.carried);
+        let assignments = self.assigned_symbols(assigned);
         let containers = self.frame.placement.whole.clone();
         let mut memory = self.declare(&containers);
-        let mut assignments = Vec::new();
-        sdfg.body.for_each_region(&mut |region| collect_assignments(region, &mut assignments));
-        self.infer_symbol_types(&untyped, assignments.clone());
-        self.narrow_loaded_symbols(&assignments, &given);
+        let mut out = self.declare_symbols(assignments);
+        for name in sdfg.data.iter().filter(|(_, data)| !data.transient).map(|(name, _)| name) {
+            if let Some(mut argument) = self.frame.containers.get(name).cloned() {
+                self.bind_layout(&mut argument);
+                self.frame.containers.insert(name.clone(), argument);
+            }
+        }
         self.allocate(&containers, &mut memory)?;
         let body = self.region(&sdfg.body)?;
         let (before, after) = self.finish(memory);
-        out.extend(before.into_iter().chain(body).chain(self.frame.end.map(Stmt::Label)).chain(after));
+        out.extend(before.into_iter().chain(body).chain(self.frame.jumps.end.map(Stmt::Label)).chain(after));
         Ok(out)
     }
 
-    /// Returns those whose type the graph does not give.
-    fn declare_assigned_symbols(&mut self, assigned: IndexSet<Name>, out: &mut Vec<Stmt>) -> Vec<(Name, VarId)> {
-        let (sdfg, mut untyped) = (self.frame.sdfg, Vec::new());
-        for name in assigned.into_iter().filter(|name| !sdfg.data.contains_key(name)) {
-            let given = self.frame.symbols.get(&name).cloned();
-            let declared = given.as_ref().map(|value| &value.ty).or(sdfg.symbols.get(&name)).cloned();
-            let (var, value) = self.symbol_variable(&name, declared.clone().unwrap_or(Type::Bool));
-            out.push(Stmt::Declare(var, Some(given.map_or(Ex::text("{}"), |given| given.stored_in(&value)))));
-            untyped.extend(declared.is_none().then(|| (name.clone(), var)));
-            self.frame.symbols.insert(name.clone(), value);
-            self.frame.assigned.insert(name);
-        }
-        untyped
-    }
-
-    /// Widens each symbol, starting from `bool`, until it holds everything that is assigned to it.
-    fn infer_symbol_types(&mut self, untyped: &[(Name, VarId)], mut assignments: Vec<(&Name, &Expr)>) {
-        let variables: rustc_hash::FxHashMap<&Name, VarId> = untyped.iter().map(|(name, var)| (name, *var)).collect();
-        assignments.retain(|(name, _)| variables.contains_key(name));
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (name, expr) in &assignments {
-                // An error is reported where the assignment is lowered, with its place.
-                let Ok(value) = self.value(expr, Mode::Control) else { continue };
-                let (var, old) = (variables[name], &self.frame.symbols[*name].ty);
-                // A counter such as `k + 1` is promoted by C, which says nothing about the symbol.
-                let promoted = value.ty == Type::Int32
-                    && *old != Type::Bool
-                    && old.is_integer()
-                    && expr.mentions(|read| read == *name);
-                let ty = old.common(&value.ty);
-                if ty != *old && !promoted {
-                    let wide = ty == Type::Int32;
-                    self.program.vars[var].ty = if wide { Type::Int64 } else { ty.clone() };
-                    self.frame.symbols.insert((*name).clone(), Value { ex: var.into(), ty, wide });
-                    changed = true;
-                }
-            }
-        }
-    }
-
-    /// An `int32` symbol that only ever holds a loaded element stays in 32 bits, so that its loop vectorises as well.
-    fn narrow_loaded_symbols(&mut self, assignments: &[(&Name, &Expr)], given: &Names) {
-        let is_load =
-            |value: &Expr| matches!(value, Expr::Index(..)) || matches!(value, Expr::Name(name) if self.is_data(name));
-        let computed: Names =
-            assignments.iter().filter(|(_, value)| !is_load(value)).map(|(name, _)| (*name).clone()).collect();
-        for (name, _) in assignments.iter().filter(|(name, _)| !computed.contains(*name) && !given.contains(*name)) {
-            if let Some(Value { ex: Ex::Var(var), wide: wide @ true, .. }) = self.frame.symbols.get_mut(*name) {
-                (self.program.vars[*var].ty, *wide) = (Type::Int32, false);
-            }
-        }
-    }
-
-    /// Blocks are laid out in reverse postorder, so that a chain needs no jumps; anything else uses `goto`.
     fn region(&mut self, region: &'g Region) -> Result<Vec<Stmt>> {
         let order = reverse_postorder(region);
-        let mut labels: Vec<Option<LabelId>> = vec![None; region.graph.len() + 1];
-        let mut parts = Vec::with_capacity(order.len());
-        for (position, &id) in order.iter().enumerate() {
+        let mut positions = vec![0; region.graph.len()];
+        order.iter().enumerate().for_each(|(position, id)| positions[id.index()] = position);
+        let mut blocks = Vec::with_capacity(order.len());
+        for &id in &order {
             let block = &region.graph[id];
             let element = Element { region: region.id, block: Some(id.0), ..Element::default() };
-            let mut part = self.block(block, element).within(|| block.describe())?;
-            let next = order.get(position + 1).map_or(region.graph.len(), |next| next.index());
-            self.transitions(region, id, next, &mut labels, &mut part)
-                .within(|| format!("edge out of {}", block.describe()))?;
-            parts.push(part);
+            let body = self.block(block, element).within(|| block.describe())?;
+            let edges =
+                self.transitions(region, id, &positions).within(|| format!("edge out of {}", block.describe()))?;
+            blocks.push(machine::Block::new(body, edges));
         }
-        let labelled =
-            order.iter().zip(parts).flat_map(|(id, part)| labels[id.index()].map(Stmt::Label).into_iter().chain(part));
-        Ok(labelled.chain(labels[region.graph.len()].map(Stmt::Label)).collect())
+        Ok(machine::lay_out(blocks, &mut self.program))
     }
 
-    /// `labels` has an entry for each block, and a last one for the region's end.
-    fn transitions(
-        &mut self,
-        region: &'g Region,
-        from: BlockId,
-        next: usize,
-        labels: &mut [Option<LabelId>],
-        out: &mut Vec<Stmt>,
-    ) -> Result<()> {
-        let mut edges = region.graph.outgoing(from);
+    fn transitions(&mut self, region: &'g Region, from: BlockId, positions: &[usize]) -> Result<Vec<machine::Edge>> {
+        let (mut edges, mut lowered) = (region.graph.outgoing(from), Vec::new());
         edges.sort_by_key(|edge| edge.condition.is_none());
-        let mut jump = |this: &mut Self, target: usize| Stmt::Goto(*labels[target].get_or_insert_with(|| this.label()));
-        let mut otherwise = region.graph.len();
         for edge in edges {
-            let mut taken = self.assignments(edge.weight)?;
-            let Some(condition) = &edge.condition else {
-                out.append(&mut taken);
-                otherwise = edge.dst.index();
+            let assignments = self.assignments(edge.weight)?;
+            let condition = edge.condition.as_ref().map(|condition| self.condition(condition)).transpose()?;
+            lowered.push(machine::Edge { condition, assignments, target: positions[edge.dst.index()] });
+            if edge.condition.is_none() {
                 break;
-            };
-            taken.push(jump(self, edge.dst.index()));
-            out.push(Stmt::If(self.condition(condition)?, taken, Vec::new()));
+            }
         }
-        if otherwise != next {
-            out.push(jump(self, otherwise));
-        }
-        Ok(())
+        Ok(lowered)
     }
 
     fn assignments(&mut self, edge: &Transition) -> Result<Vec<Stmt>> {
@@ -146,12 +76,12 @@ impl<'g> Lowerer<'g> {
                 refuse!("`{name}` is computed from `{other}`, which the same edge assigns"; help: "put the two assignments on separate edges");
             }
         }
-        edge.assignments.iter().map(|(name, value)| self.assignment(&Expr::Name(name.clone()), value)).collect()
+        edge.assignments.iter().map(|(name, value)| self.assignment(&Syntax::Name(name.clone()), value)).collect()
     }
 
-    fn assignment(&mut self, target: &Expr, value: &Expr) -> Result<Stmt> {
+    fn assignment(&mut self, target: &Syntax, value: &Syntax) -> Result<Stmt> {
         let (place, value) = (self.value(target, Mode::Control)?, self.value(value, Mode::Control)?);
-        if place.ex.base().is_none() {
+        if place.ex.base().is_none() || !place.ex.is_place() {
             refuse!("`{target}` cannot be assigned"; help: "assign to a symbol");
         }
         Ok(Stmt::Assign(place.ex.clone(), value.stored_in(&place)))
@@ -176,37 +106,40 @@ impl<'g> Lowerer<'g> {
             BlockKind::State(state) => return self.state(At { state, meta: &block.meta, element }),
             BlockKind::Break => return Ok(vec![Stmt::Break]),
             BlockKind::Continue => {
-                return Ok(vec![self.frame.loops.last().copied().flatten().map_or(Stmt::Continue, Stmt::Goto)]);
+                return Ok(vec![self.frame.jumps.loops.last().copied().flatten().map_or(Stmt::Continue, Stmt::Goto)]);
             }
             BlockKind::Return => {
-                let end = self.frame.end.unwrap_or_else(|| self.label());
-                return Ok(vec![Stmt::Goto(*self.frame.end.insert(end))]);
+                let end = self.frame.jumps.end.unwrap_or_else(|| self.program.label());
+                return Ok(vec![Stmt::Goto(*self.frame.jumps.end.insert(end))]);
             }
-            BlockKind::Region(region) => ("region", self.region(region)?),
-            BlockKind::Loop(repeat) => ("loop", self.repeat(repeat)?),
-            BlockKind::Conditional(branches) => ("conditional", self.conditional(branches)?),
+            BlockKind::Region(region) => ("region_", self.region(region)?),
+            BlockKind::Loop(repeat) => ("loop_", self.repeat(repeat)?),
+            BlockKind::Conditional(branches) => ("conditional_", self.conditional(branches)?),
         };
-        Ok(vec![Stmt::site(
-            self.site(SiteKind::Region, format!("{prefix}_{}", block.meta.label), &block.meta, element),
-            body,
-        )])
+        Ok(vec![self.wrap(self.site(SiteKind::Region, prefix, &block.meta, element), body)])
     }
 
     fn repeat(&mut self, repeat: &'g Loop) -> Result<Vec<Stmt>> {
         let mut out = self.header(&repeat.init)?;
         let (condition, update) = (self.condition(&repeat.condition)?, self.header(&repeat.update)?);
-        let next = repeat.inverted.then(|| self.label());
-        self.frame.loops.push(next);
+        let next = repeat.inverted.then(|| self.program.label());
+        self.frame.jumps.loops.push(next);
         let mut body = self.region(&repeat.body)?;
-        self.frame.loops.pop();
+        self.frame.jumps.loops.pop();
         let Some(next) = next else {
-            out.push(Stmt::While(condition, update, body));
+            let repeat = match counted::recognise(&condition, &update, &Effects::of(&body), &self.program.vars) {
+                Some((counted, tests)) => {
+                    Stmt::For(Box::new(For { body: tests.into_iter().chain(body).collect(), ..counted }))
+                }
+                None => Stmt::While(condition, update, body),
+            };
+            counted::append(&mut out, repeat);
             return Ok(out);
         };
-        let test = vec![Stmt::If(Ex::unary("!", condition), vec![Stmt::Break], Vec::new())];
+        let test = vec![Stmt::when(!condition, vec![Stmt::Break])];
         let tail = if repeat.update_before_condition { [update, test] } else { [test, update] };
         body.extend([Stmt::Label(next)].into_iter().chain(tail.into_iter().flatten()));
-        out.push(Stmt::While(Ex::text("true"), Vec::new(), body));
+        out.push(Stmt::While(Expr::bool(true), Vec::new(), body));
         Ok(out)
     }
 
@@ -219,10 +152,7 @@ impl<'g> Lowerer<'g> {
             let mut body = self.region(&branch.body).within(place)?;
             if !branch.meta.marks.is_empty() {
                 let element = Element { region: branch.body.id, ..Element::default() };
-                body = vec![Stmt::site(
-                    self.site(SiteKind::Region, format!("region_{}", branch.meta.label), &branch.meta, element),
-                    body,
-                )];
+                body = vec![self.wrap(self.site(SiteKind::Region, "region_", &branch.meta, element), body)];
             }
             lowered.push((condition, body));
         }
@@ -231,20 +161,6 @@ impl<'g> Lowerer<'g> {
             None => body,
         }))
     }
-}
-
-fn collect_assignments<'g>(region: &'g Region, out: &mut Vec<(&'g Name, &'g Expr)>) {
-    for (_, block) in region.graph.nodes() {
-        let BlockKind::Loop(repeat) = &block.kind else { continue };
-        for statement in repeat.init.iter().chain(&repeat.update) {
-            if let Statement::Assign { targets, value } = statement
-                && let [Expr::Name(name)] = targets.as_slice()
-            {
-                out.push((name, value));
-            }
-        }
-    }
-    out.extend(region.graph.edges().flat_map(|edge| edge.weight.assignments.iter().map(|(name, value)| (name, value))));
 }
 
 /// The blocks that can be reached from the entry.

@@ -1,38 +1,41 @@
 //! Edges between two containers: copies, stream transfers and the setting of references.
 
-use flowprobe_ir::{BinaryOp, DataKind, End, Expr, Flow, Lambda, Meta, Name, Poly, Result, Type};
+use flowprobe_ir::{BinaryOp, DataKind, End, Expr as Syntax, Flow, Lambda, Meta, Name, Poly, Result, Type};
 
 use super::connectors::Local;
 use super::data::Part;
-use super::expression::Mode;
-use super::value::Value;
 use super::{At, Lowerer};
-use crate::tree::{Axis, Combine, Copy, Ex, Reduction, Stmt, Window};
-use crate::{Element, SiteData, SiteKind};
+use crate::analysis::alias::is_dense;
+use crate::loops::Expr;
+use crate::loops::{Axis, Combine, Copy, Detail, Sharing, Stmt, Window};
+use crate::reduction::Reduction;
+use crate::site::Element;
+use crate::site::SiteKind;
+use flowprobe_ir::refuse;
 
 /// Sizes and strides.
-type Dimensions = Vec<(Expr, Expr)>;
+type Dimensions = Vec<(Syntax, Syntax)>;
 
-fn times(a: &Expr, b: &Expr) -> Expr {
-    Expr::binary(BinaryOp::Mul, a.clone(), b.clone())
+fn times(a: &Syntax, b: &Syntax) -> Syntax {
+    Syntax::binary(BinaryOp::Mul, a.clone(), b.clone())
 }
 
 fn volume(dimensions: &Dimensions) -> Poly {
-    Poly::of(&dimensions.iter().fold(Expr::Int(1), |product, (size, _)| times(&product, size)))
+    Poly::of(&dimensions.iter().fold(Syntax::Int(1), |product, (size, _)| times(&product, size)))
 }
 
 fn squeezed(dimensions: &Dimensions) -> Dimensions {
-    dimensions.iter().filter(|(size, _)| *size != Expr::Int(1)).cloned().collect()
+    dimensions.iter().filter(|(size, _)| *size != Syntax::Int(1)).cloned().collect()
 }
 
 /// The stride of the last dimension, if that one stride leads through all the elements in order.
-fn single_stride(dimensions: &Dimensions) -> Option<Expr> {
-    let runs_on = |pair: &[(Expr, Expr)]| Poly::of(&pair[0].1) == Poly::of(&times(&pair[1].0, &pair[1].1));
-    dimensions.windows(2).all(runs_on).then(|| dimensions.last().map_or(Expr::Int(0), |(_, stride)| stride.clone()))
+fn single_stride(dimensions: &Dimensions) -> Option<Syntax> {
+    let runs_on = |pair: &[(Syntax, Syntax)]| Poly::of(&pair[0].1) == Poly::of(&times(&pair[1].0, &pair[1].1));
+    dimensions.windows(2).all(runs_on).then(|| dimensions.last().map_or(Syntax::Int(0), |(_, stride)| stride.clone()))
 }
 
 /// The sizes of `shape`, laid over a run of elements that are `stride` apart.
-fn spread(shape: &Dimensions, mut stride: Expr) -> Dimensions {
+fn spread(shape: &Dimensions, mut stride: Syntax) -> Dimensions {
     let mut dimensions = shape.clone();
     for (size, own) in dimensions.iter_mut().rev() {
         *own = stride.clone();
@@ -65,15 +68,6 @@ fn common_shape(named: &Dimensions, other: &Dimensions) -> (Dimensions, Dimensio
     }
 }
 
-/// Whether the elements fill one block of memory, in some order of the dimensions.
-pub fn is_dense(dimensions: &Dimensions) -> bool {
-    let (mut rest, mut expected) = (dimensions.clone(), Expr::Int(1));
-    while let Some(found) = rest.iter().position(|(_, stride)| Poly::of(stride) == Poly::of(&expected)) {
-        expected = times(&expected, &rest.remove(found).0);
-    }
-    rest.is_empty()
-}
-
 impl<'g> Lowerer<'g> {
     /// `before` takes the declarations that later edges need.
     pub(super) fn copy_edge(&mut self, at: At<'g>, edge: Flow<'g>, before: &mut Vec<Stmt>) -> Result<Stmt> {
@@ -83,21 +77,24 @@ impl<'g> Lowerer<'g> {
             let target = self.alias(&source, destination.0.data, true)?;
             let [from, to] = [from, to].map(|node| root_label(at, node));
             self.note_reference(&from, &to);
+            if !destination.0.pointer.is_place() {
+                refuse!("`{to}` is set, but is no reference"; help: "make it one, or copy to it");
+            }
             return Ok(Stmt::Assign(destination.0.pointer, target.pointer));
         }
         let names = [from, to].map(|node| at.state.graph[node].meta.label.clone());
         let label = Name::from(format!("{}_to_{}", names[0], names[1]));
         let meta =
             Meta { label: label.clone(), marks: at.meta.marks.clone(), source: at.state.graph[to].meta.source.clone() };
-        let mut site =
-            self.site(SiteKind::Copy, format!("copy_{label}"), &meta, Element { edge: Some(edge.id.0), ..at.element });
+        let mut site = self.site(SiteKind::Copy, "copy_", &meta, Element { edge: Some(edge.id.0), ..at.element });
         let taken = self.taken_items(at, edge);
         if (source.0.data.kind == DataKind::Stream && taken.is_none()) || destination.0.data.kind == DataKind::Stream {
             if taken.is_none() && edge.dst == to && self.is_between_streams(at, to) {
                 self.note_filling(to, &source, &destination, before)?;
             }
-            let filled = self.frame.filled.get(&from).map(|count| Ex::from(*count));
-            return Ok(Stmt::site(site, self.stream_copy(&source, taken, &destination, filled)?));
+            let filled = self.frame.state.filled.get(&from).map(|count| self.program.vars.value(*count));
+            let body = self.stream_copy(&source, taken, &destination, filled)?;
+            return Ok(self.wrap(site, body));
         }
         let source_is_named = edge.memlet.as_ref().is_some_and(|memlet| {
             source.1.is_some_and(|own| memlet.subset.as_ref().is_some_and(|named| std::ptr::eq(own, named)))
@@ -108,6 +105,7 @@ impl<'g> Lowerer<'g> {
                 destination: Window {
                     pointer: self.first(&destination)?,
                     dtype: destination.0.data.dtype.clone(),
+                    storage: destination.0.storage.clone(),
                     ..items.clone()
                 },
                 source: items,
@@ -118,15 +116,11 @@ impl<'g> Lowerer<'g> {
         if let Some(memlet) = &edge.weight.memlet
             && let Some(wcr) = &memlet.wcr
         {
-            let atomic = self.is_contended(destination.0.root) && !memlet.wcr_nonatomic;
-            copy.combine = Some((self.combine(wcr, &copy.destination.dtype)?, atomic));
+            copy.combine = Some(self.resolution(memlet, wcr, &copy.destination.dtype)?);
         }
-        site.data = names
-            .into_iter()
-            .zip([&copy.source, &copy.destination])
-            .map(|(name, window)| SiteData { name, window: window.clone() })
-            .collect();
-        Ok(Stmt::site(site, vec![Stmt::Copy(Box::new(copy))]))
+        let data = names.into_iter().zip([copy.source.clone(), copy.destination.clone()]).collect();
+        site.detail = Detail::Data { data, condition: None };
+        Ok(self.wrap(site, vec![Stmt::Copy(Box::new(copy))]))
     }
 
     /// A reference takes on the storage of what it is set to.
@@ -158,10 +152,10 @@ impl<'g> Lowerer<'g> {
             (self.lanes(source, destination, &from)?, self.lanes(destination, source, &to)?);
         let alike =
             from.len() == to.len() && from.iter().zip(&to).all(|(a, b)| a.0 == b.0 && Poly::of(&a.1) == Poly::of(&b.1));
-        if from.len() > 1 && alike && is_dense(&from) {
+        if from.len() > 1 && alike && is_dense(&source_window.buffer()) {
             let count = source_window.count();
             for window in [&mut source_window, &mut destination_window] {
-                (window.extents, window.strides) = (vec![count.clone()], vec![Ex::Int(1)]);
+                (window.extents, window.strides) = (vec![count.clone()], vec![Expr::Int(1)]);
             }
         }
         Ok(Copy { label, source: source_window, destination: destination_window, combine: None })
@@ -196,10 +190,10 @@ impl<'g> Lowerer<'g> {
         array: &Part<'g>,
         before: &mut Vec<Stmt>,
     ) -> Result<()> {
-        let waiting = self.first(stream)?.at(Ex::Int(0)).method("size", []);
+        let waiting = self.first(stream)?.pointee().method("size", Type::Int64, []);
         let (count, room) = (self.variable("filled", Type::Int64), self.window(array)?.count());
-        before.push(Stmt::Declare(count, Some(Ex::call("fp::min", [waiting, room]))));
-        self.frame.filled.insert(node, count);
+        before.push(Stmt::Declare(count, Some(waiting.min(room))));
+        self.frame.state.filled.insert(node, count);
         Ok(())
     }
 
@@ -209,54 +203,57 @@ impl<'g> Lowerer<'g> {
         source: &Part<'g>,
         taken: Option<Window>,
         destination: &Part<'g>,
-        filled: Option<Ex>,
+        filled: Option<Expr>,
     ) -> Result<Vec<Stmt>> {
         let is_stream = |part: &Part<'g>| part.0.data.kind == DataKind::Stream;
         let position = self.variable("position", Type::Int64);
         if is_stream(source) && taken.is_none() && is_stream(destination) {
             let item = self.variable("item", source.0.data.dtype.clone());
-            let [from, to] = [self.first(source)?, self.first(destination)?].map(|queue| queue.at(Ex::Int(0)));
-            let body = vec![
-                Stmt::Eval(from.clone().method("pop", [item.into()])),
-                Stmt::Eval(to.method("push", [item.into()])),
-            ];
+            let [from, to] = [self.first(source)?, self.first(destination)?].map(Expr::pointee);
             let count = self.variable("count", Type::Int64);
-            let declared =
-                [Stmt::Declare(item, Some(Ex::text("{}"))), Stmt::Declare(count, Some(from.method("size", [])))];
-            return Ok(declared.into_iter().chain([Stmt::repeat(Axis::upto(position, count.into()), body)]).collect());
+            let [held, waiting] = [item, count].map(|var| self.program.vars.value(var));
+            let body = vec![
+                Stmt::Eval(from.clone().method("pop", Type::Bool, [held.clone().output()])),
+                Stmt::Eval(to.method("push", Type::Void, [held.clone()])),
+            ];
+            return Ok(vec![
+                Stmt::Declare(item, Some(Expr::zero(held.ty().clone()))),
+                Stmt::Declare(count, Some(from.method("size", Type::Int64, []))),
+                Stmt::repeat(Axis::upto(position, waiting), body),
+            ]);
         }
         let (queue, array, method) =
             if is_stream(destination) { (destination, source, "push") } else { (source, destination, "pop") };
-        let queue = self.first(queue)?.at(Ex::Int(0));
+        let queue = self.first(queue)?.pointee();
         let window = match taken {
             Some(items) => items,
             None => self.window(array)?.squeezed(),
         };
-        let step = queue.method(method, [window.nth(position.into())]);
-        let step = if method == "pop" {
-            Stmt::If(Ex::unary("!", step), vec![Stmt::Break], Vec::new())
-        } else {
-            Stmt::Eval(step)
+        let element = window.nth(self.program.vars.value(position));
+        let step = match method {
+            "pop" => Stmt::when(!queue.method(method, Type::Bool, [element.output()]), vec![Stmt::Break]),
+            _ => Stmt::Eval(queue.method(method, Type::Void, [element])),
         };
-        let count = filled
-            .filter(|_| method == "push")
-            .map_or(window.count(), |filled| Ex::call("fp::min", [filled, window.count()]));
+        let count = filled.filter(|_| method == "push").map_or(window.count(), |filled| filled.min(window.count()));
         Ok(vec![Stmt::repeat(Axis::upto(position, count), vec![step])])
     }
 
-    /// A write-conflict resolution on elements of type `ty`.
+    /// The write-conflict resolution `wcr` of `memlet`.
+    pub(super) fn resolution(&mut self, memlet: &flowprobe_ir::Memlet, wcr: &Lambda, ty: &Type) -> Result<Combine> {
+        Ok(self.combine(wcr, ty)?.with(if memlet.wcr_nonatomic { Sharing::Alone } else { Sharing::Undecided }))
+    }
+
+    /// A lambda on elements of type `ty`, for a target that no other thread has.
     pub(super) fn combine(&mut self, wcr: &Lambda, ty: &Type) -> Result<Combine> {
         let [old, new] = ["old", "value"].map(|name| self.variable(name, ty.clone()));
-        let parameters = wcr
-            .parameters
-            .iter()
-            .zip([old, new])
-            .map(|(name, var)| (name.clone(), Local::Value(Value::new(var.into(), ty.clone()))));
-        let outer = std::mem::replace(&mut self.locals, parameters.collect());
-        let result = self.value(&wcr.body, Mode::Code);
-        self.locals = outer;
+        let values = [old, new].map(|var| Local::Value(self.program.vars.value(var).into()));
+        let outer = std::mem::replace(&mut self.code.locals, wcr.parameters.iter().cloned().zip(values).collect());
+        let result = self.whole_value(&wcr.body, ty.is_integer());
+        self.code.locals = outer;
         let result = result.map_err(|problem| problem.within(format!("write-conflict resolution `{wcr}`")))?;
-        Ok(Combine { old, new, result: result.assigned_to(ty), reduction: reduction(wcr).filter(|_| ty.is_number()) })
+        let is_users = matches!(&wcr.body, Syntax::Call(call) if self.user.defines(&call.function));
+        let reduction = reduction(wcr).filter(|_| ty.is_number() && !is_users);
+        Ok(Combine { old, new, result: result.assigned_to(ty), reduction, sharing: Sharing::Alone })
     }
 }
 
@@ -270,20 +267,20 @@ fn in_lanes(own: &Part<'_>, other: &Part<'_>) -> Dimensions {
     if let Type::Vector(_, lanes) = &own.0.data.dtype
         && own.0.data.dtype != other.0.data.dtype
     {
-        let lanes = Expr::Int((*lanes).into());
+        let lanes = Syntax::Int((*lanes).into());
         dimensions.iter_mut().for_each(|(_, stride)| *stride = times(stride, &lanes));
-        dimensions.push((lanes, Expr::Int(1)));
+        dimensions.push((lanes, Syntax::Int(1)));
     }
     dimensions
 }
 
 /// The named reduction that a lambda spells, if it is one.
-pub fn reduction(wcr: &Lambda) -> Option<Reduction> {
-    let [old, new] = wcr.parameters.clone().map(Expr::Name);
+fn reduction(wcr: &Lambda) -> Option<Reduction> {
+    let [old, new] = wcr.parameters.clone().map(Syntax::Name);
     let are_parameters =
-        |operands: &[Expr]| operands == [old.clone(), new.clone()] || operands == [new.clone(), old.clone()];
+        |operands: &[Syntax]| operands == [old.clone(), new.clone()] || operands == [new.clone(), old.clone()];
     match &wcr.body {
-        Expr::Binary(op, operands) if are_parameters(&**operands) => match op {
+        Syntax::Binary(op, operands) if are_parameters(&**operands) => match op {
             BinaryOp::Add => Some(Reduction::Sum),
             BinaryOp::Mul => Some(Reduction::Product),
             BinaryOp::BitAnd => Some(Reduction::BitAnd),
@@ -293,7 +290,7 @@ pub fn reduction(wcr: &Lambda) -> Option<Reduction> {
             BinaryOp::Or => Some(Reduction::Or),
             _ => None,
         },
-        Expr::Call(call) if are_parameters(&call.arguments) => match call.function.as_str() {
+        Syntax::Call(call) if are_parameters(&call.arguments) => match call.function.as_str() {
             "min" | "Min" => Some(Reduction::Min),
             "max" | "Max" => Some(Reduction::Max),
             _ => None,

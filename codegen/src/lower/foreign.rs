@@ -4,22 +4,23 @@
 
 use std::sync::Arc;
 
-use flowprobe_ir::{DataKind, Name, Result, Support, Type, identifiers};
+use flowprobe_ir::{DataKind, Expr as Syntax, Name, Result, Support, Type, identifiers};
 
 use super::Lowerer;
 use super::connectors::{Connectors, Port};
 use super::expression::Mode;
-use crate::tree::{Binding, Ex, Foreign, Stmt};
-use crate::{functions, type_name};
+use crate::functions;
+use crate::loops::{Binding, Expr, Foreign, Stmt};
+use crate::site::Context;
 
-fn binding(name: &str, ty: Type, value: Ex, by_reference: bool, written: bool) -> Binding {
+fn binding(name: &str, ty: Type, value: Expr, by_reference: bool, written: bool) -> Binding {
     Binding { name: name.into(), ty, value, by_reference, written }
 }
 
 /// A connector that is the queue, the pointer or the element itself.
 fn direct(name: &Name, port: &Port<'_>, as_pointer: bool, written: bool) -> Binding {
     if port.stream {
-        let queue = Type::Opaque(format!("fp::Stream<{}>", type_name(&port.dtype)).into());
+        let queue = port.place().ty().clone();
         return if port.single {
             binding(name, queue, port.place(), true, true)
         } else {
@@ -28,7 +29,7 @@ fn direct(name: &Name, port: &Port<'_>, as_pointer: bool, written: bool) -> Bind
     }
     match &port.declared {
         Some(ty) if as_pointer && port.is_declared_pointer() && *ty != port.dtype.pointer() => {
-            binding(name, ty.clone(), port.pointer.clone().cast(ty.clone()), false, written)
+            binding(name, ty.clone(), port.pointer.clone().cast(ty), false, written)
         }
         _ if as_pointer => binding(name, port.dtype.pointer(), port.pointer.clone(), false, written),
         _ => binding(name, port.dtype.clone(), port.place(), true, written),
@@ -64,12 +65,8 @@ impl<'g> Lowerer<'g> {
             let variable = self.stand_in(name, port, inputs.get(name).map(|ports| ports[0].read()), &mut out);
             if let Some(Stmt::Declare(_, initial @ None)) = out.last_mut() {
                 // If the code assigns nothing, the resolution then changes nothing.
-                let reduction = port
-                    .combine
-                    .as_ref()
-                    .and_then(|(combine, _)| combine.reduction)
-                    .filter(|op| op.regroups(&variable.ty));
-                *initial = Some(reduction.map_or(Ex::text("{}"), |op| op.identity(&variable.ty)));
+                let reduction = port.combine.as_ref().and_then(|combine| combine.regrouping(&variable.ty));
+                *initial = Some(reduction.map_or(Expr::zero(variable.ty.clone()), |op| op.neutral(&variable.ty)));
             }
             stores.extend(ports.iter().map(|port| port.write(variable.clone())));
             bindings.push(binding(name, variable.ty, variable.ex, true, true));
@@ -82,7 +79,7 @@ impl<'g> Lowerer<'g> {
     /// `code`, with the symbols, constants and containers that it names bound besides `bindings`.
     pub(super) fn foreign(&mut self, code: &Arc<str>, mut bindings: Vec<Binding>, ignored: &[Name]) -> Result<Stmt> {
         self.include_for(code);
-        super::library::provide_handles(&mut self.program, code, self.options.vendor)?;
+
         for word in identifiers(code) {
             if bindings.iter().any(|known| known.name == word)
                 || ignored.iter().any(|name| name == word)
@@ -94,12 +91,12 @@ impl<'g> Lowerer<'g> {
                 bindings.push(binding(
                     word,
                     self.program.vars[self.program.state].ty.clone(),
-                    self.program.state.into(),
+                    self.program.vars.value(self.program.state),
                     false,
                     true,
                 ));
-            } else if let Some(constant) = self.constant(word).filter(|_| !self.frame.symbols.contains_key(word)) {
-                let value = self.value(&flowprobe_ir::Expr::name(word), Mode::Control)?;
+            } else if let Some(constant) = self.constant(word).filter(|_| !self.frame.symbols.has(word)) {
+                let value = self.value(&Syntax::name(word), Mode::Control)?;
                 bindings.push(match constant.data.kind {
                     DataKind::Scalar => binding(word, value.ty.clone(), value.exact(), false, false),
                     _ => binding(word, constant.data.dtype.pointer(), self.container(word)?.pointer, false, false),
@@ -115,7 +112,7 @@ impl<'g> Lowerer<'g> {
             {
                 bindings.push(match container.data.kind {
                     DataKind::Scalar => {
-                        binding(word, container.data.dtype.clone(), container.pointer.at(Ex::Int(0)), true, true)
+                        binding(word, container.data.dtype.clone(), container.pointer.pointee(), true, true)
                     }
                     _ => binding(word, container.data.dtype.pointer(), container.pointer, false, true),
                 });
@@ -127,19 +124,19 @@ impl<'g> Lowerer<'g> {
     /// Whether C++ at this place could use the container, so that a word that spells its name may mean it.
     fn can_reach(&self, container: &super::Located<'g>) -> bool {
         match self.around.context {
-            crate::Context::Device => container.storage != flowprobe_ir::Storage::Heap,
+            Context::Device => container.storage != flowprobe_ir::Storage::Heap,
             _ => !container.storage.is_device() || container.data.kind == DataKind::Array,
         }
     }
 
     fn include_for(&mut self, code: &str) {
-        functions::headers_for_cpp(code).into_iter().for_each(|header| self.include(header));
+        functions::headers_for_cpp(code).into_iter().for_each(|header| self.program.text.include(header));
         // A caller that lists includes has gathered the tasklets' environments itself.
-        if self.options.manifest.includes.is_empty() {
+        if self.input.manifest.includes.is_empty() {
             super::library::link_expanded(&mut self.program, code);
         }
         if identifiers(code).any(|word| word.starts_with("MPI_")) {
-            super::mpi::require(&mut self.program, self.around.context == crate::Context::Parallel);
+            super::mpi::require(&mut self.program, self.around.context == Context::Parallel);
         }
     }
 
@@ -150,11 +147,9 @@ impl<'g> Lowerer<'g> {
         }
         self.program.text.state_fields.extend(support.state_fields.iter().cloned());
         if !support.global.is_empty() {
-            self.user_names.extend(identifiers(&support.global).map(Name::from));
-            self.user_includes |= support.global.contains("#include");
             self.program.text.user_globals.insert(support.global.clone());
         }
-        self.init_code.extend(Some(&support.init).filter(|code| !code.is_empty()).cloned());
-        self.exit_code.extend(Some(&support.exit).filter(|code| !code.is_empty()).cloned());
+        self.user.init.extend(Some(&support.init).filter(|code| !code.is_empty()).cloned());
+        self.user.exit.extend(Some(&support.exit).filter(|code| !code.is_empty()).cloned());
     }
 }

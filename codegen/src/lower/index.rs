@@ -1,21 +1,22 @@
 //! Sizes, ranges and indices: 64-bit arithmetic in which `/` is exact until something rounds it.
 
-use flowprobe_ir::{BinaryOp, Call, Expr, Result, Type, UnaryOp, refuse};
+use flowprobe_ir::{BinaryOp, Call, Expr as Syntax, Result, Type, UnaryOp, refuse};
 
 use super::Lowerer;
 use super::expression::Mode;
 use super::value::Value;
-use crate::tree::Ex;
+use crate::loops::{Binary, Conduct, Expr};
 
 /// A sum of fractions repeats their denominators, so that the code for nested ones grows exponentially.
 const MAX_DENOMINATOR_PARTS: usize = 1000;
 
 /// A numerator and a denominator.
-struct Ratio(Ex, Ex);
+#[derive(Clone)]
+struct Ratio(Expr, Expr);
 
 impl Ratio {
-    fn whole(ex: Ex) -> Ratio {
-        Ratio(ex, Ex::Int(1))
+    fn whole(ex: Expr) -> Ratio {
+        Ratio(ex, Expr::Int(1))
     }
 
     fn over(self, other: Ratio) -> Ratio {
@@ -26,55 +27,107 @@ impl Ratio {
         Ratio::whole(self.0.floor_div(self.1))
     }
 
-    fn ceiling(self) -> Ratio {
-        match self.1 {
-            Ex::Int(divisor @ 1..) => Ratio(self.0 + Ex::Int(divisor - 1), self.1).floor(),
-            _ => Ratio::whole(Ex::call("fp::ceil_div", [self.0, self.1])),
+    fn truncated(self) -> Expr {
+        let is_power = |part: &Expr| matches!(part.as_binary(), Some((Binary::Pow, ..)));
+        match (&self.0, &self.1) {
+            (_, Expr::Int(1)) => self.0,
+            (Expr::Int(a), Expr::Int(b @ 1..)) => Expr::Int(a / b),
+            // The exponent is seldom negative, and then there is nothing to divide by.
+            (_, denominator) if denominator.any(&is_power) => {
+                let is_whole = Expr::binary(Binary::Eq, self.1.clone(), Expr::Int(1));
+                Expr::select(is_whole, self.0.clone().index(), Expr::wide(Binary::Div, self.0, self.1))
+            }
+            _ => Expr::wide(Binary::Div, self.0, self.1),
         }
     }
 
-    fn truncated(self) -> Ex {
-        match (&self.0, &self.1) {
-            (_, Ex::Int(1)) => self.0,
-            (Ex::Int(a), Ex::Int(b @ 1..)) => Ex::Int(a / b),
-            _ => Ex::binary("/", self.0, self.1),
+    /// The same with a positive denominator.
+    fn upright(self) -> Ratio {
+        let sign = match self.1 {
+            Expr::Int(denominator) => Expr::Int(if denominator < 0 { -1 } else { 1 }),
+            _ => Expr::call("fp::direction", Conduct::Pure, Type::Int64, [self.1.clone()]),
+        };
+        Ratio(self.0 * sign.clone(), self.1 * sign)
+    }
+
+    /// `apply` on the numerators of the two over a common denominator.
+    fn combined(self, other: Ratio, apply: impl FnOnce(Expr, Expr) -> Expr) -> Ratio {
+        if self.1 == other.1 {
+            return Ratio(apply(self.0, other.0), self.1);
         }
+        Ratio(apply(self.0 * other.1.clone(), other.0 * self.1.clone()), self.1 * other.1)
+    }
+
+    fn remainder(self, op: Binary, divisor: Ratio) -> Ratio {
+        self.combined(divisor, |a, b| match (&a, &b) {
+            (Expr::Int(a), Expr::Int(b @ 1..)) => Expr::Int(if op == Binary::Rem { a % b } else { a.rem_euclid(*b) }),
+            _ => Expr::wide(op, a, b),
+        })
+    }
+
+    /// A negative exponent turns the fraction over. Where its sign is not known, one of the two parts is 1.
+    fn power(self, exponent: Expr) -> Ratio {
+        let (up, down) = (exponent.clone().at_least_zero(), (-exponent).at_least_zero());
+        let part = |first: &Expr, second: &Expr| power(first.clone(), up.clone()) * power(second.clone(), down.clone());
+        Ratio(part(&self.0, &self.1), part(&self.1, &self.0))
+    }
+}
+
+fn power(base: Expr, exponent: Expr) -> Expr {
+    match (&base, &exponent) {
+        (_, Expr::Int(0)) | (Expr::Int(1), _) => Expr::Int(1),
+        (Expr::Int(base), Expr::Int(count @ 0..64)) if let Some(value) = base.checked_pow(*count as u32) => {
+            Expr::Int(value)
+        }
+        (_, Expr::Int(1)) => base,
+        (Expr::Var(..), Expr::Int(count @ 2..=3)) => Expr::product((0..*count).map(|_| base.clone())),
+        _ => Expr::wide(Binary::Pow, base, exponent),
     }
 }
 
 impl Lowerer<'_> {
     /// A size, an index or a bound.
-    pub(super) fn index(&mut self, expr: &Expr) -> Result<Ex> {
-        Ok(self.symbolic(expr)?.index())
+    pub(super) fn index(&mut self, syntax: &Syntax) -> Result<Expr> {
+        match syntax {
+            Syntax::Int(_) if let Some(value) = syntax.as_int() => Ok(Expr::Int(value)),
+            Syntax::Name(_) | Syntax::Bool(_) => Ok(self.value(syntax, Mode::Symbolic)?.index()),
+            _ => match self.ratio(syntax)? {
+                Some(ratio) => Ok(ratio.truncated()),
+                None => Ok(self.value(syntax, Mode::Symbolic)?.index()),
+            },
+        }
     }
 
     /// A symbolic expression of any type.
-    pub(super) fn symbolic(&mut self, expr: &Expr) -> Result<Value> {
-        if matches!(expr, Expr::Name(_) | Expr::Bool(_)) {
-            return self.value(expr, Mode::Symbolic);
+    pub(super) fn symbolic(&mut self, syntax: &Syntax) -> Result<Value> {
+        if matches!(syntax, Syntax::Name(_) | Syntax::Bool(_)) {
+            return self.value(syntax, Mode::Symbolic);
         }
-        match self.ratio(expr)?.map(Ratio::truncated) {
-            Some(Ex::Int(literal)) => {
-                Ok(Value::new(Ex::Int(literal), Value::integer(literal.into()).ty.common(&Type::Int32)))
-            }
-            Some(ex) => Ok(Value::from_index(ex, self.index_type([expr]))),
-            None => self.value(expr, Mode::Symbolic),
-        }
+        self.exactly(syntax)?.map_or_else(|| self.value(syntax, Mode::Symbolic), Ok)
     }
 
-    /// DaCe's type for a value computed from `exprs`: 32 bits unless something in them has more.
-    pub(super) fn index_type<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Type {
+    /// The value of `syntax` in exact arithmetic, unless floating point takes part.
+    pub(super) fn exactly(&mut self, syntax: &Syntax) -> Result<Option<Value>> {
+        Ok(self.ratio(syntax)?.map(|ratio| match ratio.truncated() {
+            literal @ Expr::Int(_) => literal.into(),
+            ex => Value::from_index(ex, self.index_type([syntax])),
+        }))
+    }
+
+    /// DaCe's type for a value computed from `parts`: 32 bits unless something in them has or soon needs more.
+    pub(super) fn index_type<'e>(&self, parts: impl IntoIterator<Item = &'e Syntax>) -> Type {
         let mut long = false;
-        for expr in exprs {
-            expr.walk(&mut |part| {
+        for syntax in parts {
+            syntax.walk(&mut |part| {
                 long |= match part {
-                    Expr::Int(value) => i32::try_from(*value).is_err(),
-                    Expr::Name(name) => {
+                    Syntax::Int(value) => i32::try_from(*value).is_err(),
+                    Syntax::Name(name) => {
                         let ty = self.frame.symbols.get(name).map(|symbol| &symbol.ty);
                         let ty = ty.or_else(|| self.frame.sdfg.find_data(name).map(|data| &data.dtype));
                         matches!(ty, Some(Type::Int64 | Type::UInt64 | Type::UInt32))
                     }
-                    Expr::Call(call) => call.function.ends_with("int64"),
+                    Syntax::Call(call) => call.function.ends_with("int64"),
+                    Syntax::Binary(BinaryOp::Pow, operands) => operands[1].as_int().is_none(),
                     _ => false,
                 };
             });
@@ -83,51 +136,75 @@ impl Lowerer<'_> {
     }
 
     /// Nothing, if floating point takes part.
-    fn ratio(&mut self, expr: &Expr) -> Result<Option<Ratio>> {
-        match expr {
-            Expr::Int(_) if let Some(value) = expr.as_int() => Ok(Some(Ratio::whole(Ex::Int(value)))),
-            Expr::Unary(UnaryOp::Negate, operand) => {
-                Ok(self.ratio(operand)?.map(|Ratio(a, b)| Ratio(Ex::Int(0) - a, b)))
+    fn ratio(&mut self, syntax: &Syntax) -> Result<Option<Ratio>> {
+        match syntax {
+            Syntax::Int(_) if let Some(value) = syntax.as_int() => Ok(Some(Ratio::whole(Expr::Int(value)))),
+            Syntax::Unary(UnaryOp::Negate, operand) => {
+                Ok(self.ratio(operand)?.map(|Ratio(a, b)| Ratio(Expr::Int(0) - a, b)))
             }
-            Expr::Binary(op, operands) if is_rational(*op) => {
-                let (Some(left), Some(right)) = (self.ratio(&operands[0])?, self.ratio(&operands[1])?) else {
-                    return Ok(None);
-                };
-                let mut parts = 0;
-                [&left.1, &right.1].into_iter().for_each(|denominator| denominator.walk(&mut |_| parts += 1));
-                if parts > MAX_DENOMINATOR_PARTS {
-                    refuse!("a fraction's denominator is past the limit of {MAX_DENOMINATOR_PARTS} operations";
-                        help: "assign parts of the expression to symbols");
-                }
-                Ok(binary(*op, left, right))
+            Syntax::Binary(op, operands) if is_rational(*op) => Ok(self
+                .ratios(&**operands)?
+                .and_then(|both| <[Ratio; 2]>::try_from(both).ok())
+                .and_then(|[a, b]| binary(*op, a, b))),
+            Syntax::Call(call) if let Some(function) = self.exact_function(call) => {
+                Ok(self.ratios(&call.arguments)?.and_then(|arguments| apply(function, arguments)))
             }
-            Expr::Call(call) if is_integer_function(&call.function) => self.integer_function(call),
             _ => {
-                let value = self.value(expr, Mode::Symbolic)?;
+                let value = self.value(syntax, Mode::Symbolic)?;
                 Ok(value.ty.is_integer().then(|| Ratio::whole(value.index())))
             }
         }
     }
 
-    fn integer_function(&mut self, call: &Call) -> Result<Option<Ratio>> {
-        let arguments = call.arguments.iter().map(|each| self.ratio(each)).collect::<Result<Option<Vec<_>>>>()?;
-        let Some(arguments) = arguments else { return Ok(None) };
-        let callee = match call.function.as_str() {
-            "Min" | "min" => "fp::min",
-            "Max" | "max" => "fp::max",
-            "Mod" | "PyMod" => "fp::py_mod",
-            "CMod" => "fp::c_mod",
-            name => {
-                let quotient = arguments.into_iter().reduce(Ratio::over);
-                return Ok(quotient.map(if name.contains("floor") { Ratio::floor } else { Ratio::ceiling }));
-            }
+    fn ratios(&mut self, operands: &[Syntax]) -> Result<Option<Vec<Ratio>>> {
+        let ratios = operands.iter().map(|each| self.ratio(each)).collect::<Result<Option<Vec<_>>>>()?;
+        let mut parts = 0;
+        ratios.iter().flatten().for_each(|ratio| ratio.1.walk(&mut |_| parts += 1));
+        if parts > MAX_DENOMINATOR_PARTS + operands.len() {
+            refuse!("a fraction's denominator is past the limit of {MAX_DENOMINATOR_PARTS} operations";
+                help: "assign parts of the expression to symbols");
+        }
+        Ok(ratios)
+    }
+
+    /// What `call` does to fractions, if it is a function that keeps them exact.
+    pub(super) fn exact_function(&self, call: &Call) -> Option<Exact> {
+        let function = match (crate::functions::without_module(&call.function), call.arguments.len()) {
+            ("floor", 1) | ("int_floor", 2) => Exact::Floor,
+            ("ceiling" | "ceil", 1) | ("int_ceil", 2) => Exact::Ceiling,
+            ("Min" | "min", 1..) => Exact::Min,
+            ("Max" | "max", 1..) => Exact::Max,
+            ("Abs" | "abs", 1) => Exact::Abs,
+            ("Mod" | "PyMod", 2) => Exact::Remainder(Binary::FloorRem),
+            ("CMod", 2) => Exact::Remainder(Binary::Rem),
+            ("ipow" | "pow" | "Pow", 2) => Exact::Power,
+            _ => return None,
         };
-        let arguments: Vec<Ex> = arguments.into_iter().map(Ratio::truncated).collect();
-        let literals = arguments.iter().map(Ex::as_int).collect::<Option<Vec<i64>>>();
-        let folded = literals.and_then(|values| {
-            Expr::call(call.function.clone(), values.into_iter().map(Expr::from).collect()).evaluate(&|_| None)
-        });
-        Ok(Some(Ratio::whole(folded.map_or_else(|| Ex::call(callee, arguments), Ex::Int))))
+        Some(function).filter(|_| call.keywords.is_empty() && !self.user.defines(&call.function))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exact {
+    Floor,
+    Ceiling,
+    Min,
+    Max,
+    Abs,
+    Remainder(Binary),
+    Power,
+}
+
+fn apply(function: Exact, arguments: Vec<Ratio>) -> Option<Ratio> {
+    let mut each = arguments.into_iter();
+    match function {
+        Exact::Floor => each.reduce(Ratio::over).map(Ratio::floor),
+        Exact::Ceiling => each.reduce(Ratio::over).map(|Ratio(a, b)| Ratio::whole(a.ceil_div(b))),
+        Exact::Min => each.map(Ratio::upright).reduce(|a, b| a.combined(b, Expr::min)),
+        Exact::Max => each.map(Ratio::upright).reduce(|a, b| a.combined(b, Expr::max)),
+        Exact::Abs => each.next().map(Ratio::upright).map(|Ratio(a, b)| Ratio(a.clone().max(-a), b)),
+        Exact::Remainder(op) => each.reduce(|a, b| a.remainder(op, b)),
+        Exact::Power => binary(BinaryOp::Pow, each.next()?, each.next()?),
     }
 }
 
@@ -136,51 +213,15 @@ fn is_rational(op: BinaryOp) -> bool {
     matches!(op, Add | Sub | Mul | Div | FloorDiv | Mod | Pow)
 }
 
-fn is_integer_function(name: &str) -> bool {
-    matches!(
-        name,
-        "floor"
-            | "ceiling"
-            | "ceil"
-            | "int_floor"
-            | "int_ceil"
-            | "Min"
-            | "Max"
-            | "min"
-            | "max"
-            | "Mod"
-            | "PyMod"
-            | "CMod"
-    )
-}
-
-fn power(base: Ex, exponent: Ex) -> Ex {
-    match exponent {
-        Ex::Int(count @ 0..=3) if base.operands().is_empty() => {
-            (0..count).fold(Ex::Int(1), |product, _| product * base.clone())
-        }
-        _ if base == Ex::Int(1) => base,
-        _ => Ex::call("fp::pow", [base.cast(Type::Int64), exponent]),
-    }
-}
-
 fn binary(op: BinaryOp, left: Ratio, right: Ratio) -> Option<Ratio> {
     Some(match op {
-        BinaryOp::Add if left.1 == right.1 => Ratio(left.0 + right.0, left.1),
-        BinaryOp::Sub if left.1 == right.1 => Ratio(left.0 - right.0, left.1),
-        BinaryOp::Add => Ratio(left.0 * right.1.clone() + right.0 * left.1.clone(), left.1 * right.1),
-        BinaryOp::Sub => Ratio(left.0 * right.1.clone() - right.0 * left.1.clone(), left.1 * right.1),
+        BinaryOp::Add => left.combined(right, |a, b| a + b),
+        BinaryOp::Sub => left.combined(right, |a, b| a - b),
         BinaryOp::Mul => Ratio(left.0 * right.0, left.1 * right.1),
         BinaryOp::Div => left.over(right),
         BinaryOp::FloorDiv => left.over(right).floor(),
-        BinaryOp::Mod => Ratio::whole(Ex::binary("%", left.truncated(), right.truncated())),
-        _ if right.1 != Ex::Int(1) => return None,
-        _ => match right.0 {
-            Ex::Int(exponent @ ..0) => {
-                let exponent = Ex::Int(exponent.saturating_neg());
-                Ratio(power(left.1, exponent.clone()), power(left.0, exponent))
-            }
-            exponent => Ratio(power(left.0, exponent.clone()), power(left.1, exponent)),
-        },
+        BinaryOp::Mod => left.remainder(Binary::Rem, right),
+        _ if right.1 != Expr::Int(1) => return None,
+        _ => left.power(right.0),
     })
 }

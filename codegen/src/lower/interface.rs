@@ -7,56 +7,66 @@ use flowprobe_ir::{
 use rustc_hash::FxHashMap;
 
 use super::data::Located;
+use super::lifetimes::{Carried, Lifetimes};
+use super::user_code::UserCode;
 use super::value::Value;
-use super::{Frame, Lowerer};
+use super::{Frame, Input, Lowerer};
+use crate::api::Argument;
+use crate::api::Options;
+use crate::api::Signature;
+use crate::loops::Workspace;
+use crate::loops::{Detail, Expr, Function, Program, Reach, Stmt, VarId, holds_pointers, rewrite_all, walk};
 use crate::names::{identifier, word};
-use crate::tree::{Ex, Function, Program, Stmt, VarId, Vars, Workspace, walk_mut};
-use crate::{Argument, Options, Signature, SiteKind};
+use crate::site::SiteKind;
+use flowprobe_ir::Binding;
 
 /// Each container in a workspace starts at a multiple of this many bytes.
 const WORKSPACE_ALIGNMENT: i64 = 16;
 
-pub(super) fn lower(graph: &Checked, options: &Options) -> Result<Program> {
-    let sdfg = graph.sdfg();
-    let signature = signature(graph, options).within(|| sdfg.describe())?;
-    let mut vars = Vars::default();
-    let state = vars.add("__state", Type::Opaque(signature.state().into()).pointer());
-    let program = Program {
-        signature,
-        vars,
-        state,
-        init: Function::default(),
-        call: Function::default(),
-        exit: Function::default(),
-        workspaces: Vec::new(),
-        state_vars: Vec::new(),
-        tables: Vec::new(),
-        structs: Default::default(),
-        text: Default::default(),
-        needs: Default::default(),
-        has_user_definitions: false,
-        uses_gpu: false,
-        labels: 0,
+/// `carried` learns of the temporaries that were wrongly taken to be private. If it does, the result is of no use.
+pub(super) fn lower(graph: &Checked, options: &Options, carried: &mut Carried) -> Result<Program> {
+    let root = graph.sdfg();
+    let input = Input {
+        root,
+        dialect: graph.dialect(),
+        manifest: &options.manifest,
+        offers_accesses: options.selections.iter().any(|selection| super::state::offers_accesses(selection)),
+        has_references: has_references(root),
     };
     let mut lowerer = Lowerer {
-        dialect: graph.dialect(),
-        options,
-        root: sdfg,
-        program,
-        frame: Frame::new(sdfg),
+        input,
+        program: Program::new(signature(graph, options).within(|| root.describe())?),
+        frame: Frame::new(root),
         around: Default::default(),
-        locals: Default::default(),
-        early: Default::default(),
-        long_lived: Default::default(),
-        user_names: Default::default(),
-        user_includes: !options.manifest.includes.is_empty(),
-        init_code: Vec::new(),
-        exit_code: Vec::new(),
-        roots: 0,
+        code: Default::default(),
+        lifetimes: Lifetimes { carried: std::mem::take(carried), ..Lifetimes::default() },
+        user: UserCode::of(root, &options.manifest),
     };
-    lowerer.library_functions().within(|| sdfg.describe())?;
-    lowerer.program.has_user_definitions = lowerer.user_includes || !lowerer.program.text.user_globals.is_empty();
-    Ok(lowerer.program)
+    lowerer.library_functions().within(|| root.describe())?;
+    let Lowerer { mut program, lifetimes, user, .. } = lowerer;
+    program.has_user_definitions = user.has_includes || !program.text.user_globals.is_empty();
+    super::user_code::add_device_code(&mut program, root);
+    *carried = lifetimes.carried;
+    Ok(program)
+}
+
+/// Whether any container holds an address that the graph sets: a reference, a pointer, or a view without its edge.
+fn has_references(root: &Sdfg) -> bool {
+    let mut found = false;
+    root.for_each_sdfg(&mut |sdfg| {
+        found |= sdfg.data.values().any(|data| {
+            data.binding == Binding::Reference
+                || matches!(data.dtype, Type::Pointer(_))
+                || (data.transient && matches!(data.kind, DataKind::Structure(_) | DataKind::Containers(_)))
+        });
+        sdfg.body.for_each_state(&mut |state| {
+            found |= state.graph.nodes().any(|(id, node)| {
+                let data = node.as_access().and_then(|access| sdfg.data.get(&access.data));
+                data.is_some_and(|data| data.binding == Binding::View) && state.view_edge(id).is_none()
+            });
+        });
+    });
+    found
 }
 
 fn is_passed_by_value(data: &Data) -> bool {
@@ -126,45 +136,43 @@ fn arguments(sdfg: &Sdfg, names: &[Name]) -> Result<Vec<Argument>> {
 
 impl Lowerer<'_> {
     fn library_functions(&mut self) -> Result<()> {
-        let manifest = &self.options.manifest;
+        let (manifest, root) = (self.input.manifest, self.input.root);
         self.program.text.includes.extend(manifest.includes.iter().map(|header| format!("\"{header}\"")));
         self.program.needs.compile_flags.extend(manifest.compile_flags.iter().cloned());
         self.program.needs.link_flags.extend(manifest.link_flags.iter().cloned());
         let (init, exit, state_fields) =
             (manifest.init_code.clone(), manifest.exit_code.clone(), manifest.state_fields.clone());
         self.support(&Support { global: String::new(), init, exit, state_fields });
-        self.support(&self.root.support);
+        self.support(&root.support);
 
         let mut call = self.parameters();
         let symbols = self.frame.symbols.clone();
         call.body.extend(self.init_code_for_each_call()?);
         let body = self.graph()?;
-        let global = std::mem::take(&mut self.long_lived.global);
+        let arrays = self.program.signature.arguments.iter().filter_map(|each| self.frame.containers.get(&each.name));
+        self.program.arguments = arrays.filter_map(|array| array.buffer.clone()).collect();
+        let global = std::mem::take(&mut self.lifetimes.global);
         let (before, after) = self.finish(global);
-        call.body.push(Stmt::site(
-            self.graph_site(SiteKind::Sdfg, "sdfg"),
-            before.into_iter().chain(body).chain(after).collect(),
-        ));
+        let body = before.into_iter().chain(body).chain(after).collect();
+        call.body.push(self.wrap(self.graph_site(SiteKind::Sdfg, "sdfg_"), body));
         self.program.call = call;
 
-        let persistent = std::mem::take(&mut self.long_lived.persistent);
+        let persistent = std::mem::take(&mut self.lifetimes.persistent);
         let (mut init, mut exit) = self.finish(persistent);
-        self.frame = Frame { symbols, ..Frame::new(self.root) };
+        self.frame = Frame { symbols, ..Frame::new(root) };
         let given = &self.program.signature.init_arguments;
-        self.frame.symbols.retain(|name, _| given.iter().any(|argument| argument.name == *name));
-        let code = std::mem::take(&mut self.init_code).join("\n");
+        self.frame.symbols.retain(|name| given.iter().any(|argument| argument.name == *name));
+        let code = std::mem::take(&mut self.user.init).join("\n");
         init.splice(0..0, (!code.is_empty()).then(|| self.foreign(&code.into(), Vec::new(), &[])).transpose()?);
         let mut body = std::mem::take(&mut self.program.init.body);
-        body.push(Stmt::site(self.graph_site(SiteKind::Init, "init"), init));
+        body.push(self.wrap(self.graph_site(SiteKind::Init, "init_"), init));
         self.program.init = self.with_init_parameters(body);
         self.workspaces()?;
 
-        self.frame.symbols.clear();
-        let code = std::mem::take(&mut self.exit_code).join("\n");
+        self.frame.symbols = Default::default();
+        let code = std::mem::take(&mut self.user.exit).join("\n");
         exit.splice(0..0, (!code.is_empty()).then(|| self.foreign(&code.into(), Vec::new(), &[])).transpose()?);
-        let mut site = self.graph_site(SiteKind::Init, "exit");
-        site.ending = true;
-        self.program.exit.body = vec![Stmt::site(site, exit)];
+        self.program.exit.body = vec![self.wrap(self.graph_site(SiteKind::Init, "exit_"), exit)];
         Ok(())
     }
 
@@ -172,12 +180,12 @@ impl Lowerer<'_> {
     fn parameters(&mut self) -> Function {
         let mut function = Function::default();
         for Argument { name, ty, .. } in self.program.signature.arguments.clone() {
-            let Some(data) = self.root.data.get(&name) else {
+            let Some(data) = self.input.root.data.get(&name) else {
                 let symbol = self.symbol_parameter(&name, ty, &mut function);
                 if self.program.signature.init_arguments.iter().any(|argument| argument.name == name) {
-                    self.early.extend(symbol.ex.base().map(|var| (var, None)));
+                    symbol.ex.as_var().into_iter().for_each(|var| self.lifetimes.early.add_symbol(var));
                 }
-                self.frame.symbols.insert(name, symbol);
+                self.frame.symbols.define(&name, symbol);
                 continue;
             };
             let (var, by_value) = (self.variable(name.clone(), ty), is_passed_by_value(data));
@@ -186,16 +194,19 @@ impl Lowerer<'_> {
                 Storage::Default | Storage::Register | Storage::ThreadLocal => Storage::Heap,
                 given => given.clone(),
             };
-            self.program.uses_gpu |= storage.is_device();
-            self.program.vars[var].storage = storage.clone();
-            self.program.vars[var].unique = !by_value
-                && matches!(data.kind, DataKind::Array | DataKind::Scalar)
-                && !data.may_alias
-                && data.dtype.pointee().is_none();
+            self.note_device_use(storage.is_device());
+            let vars = &mut self.program.vars;
+            let is_plain = matches!(data.kind, DataKind::Array | DataKind::Scalar) && !holds_pointers(&data.dtype);
+            vars[var].storage = storage.clone();
+            vars[var].reach = match (is_plain, by_value) {
+                (true, true) if self.input.has_references => Reach::Exposed,
+                (true, true) => Reach::Own,
+                (true, false) if !data.may_alias => Reach::Argument,
+                _ => Reach::Open,
+            };
             function.parameters.push(var);
-            let pointer = if by_value { Ex::from(var).address() } else { var.into() };
-            let root = if data.may_alias { super::Root::Unknown } else { self.new_root() };
-            self.frame.containers.insert(name, Located { pointer, data, storage, root, is_element: false });
+            let pointer = if by_value { vars.value(var).address() } else { vars.value(var) };
+            self.frame.containers.insert(name, Located::new(pointer, data, storage));
         }
         function
     }
@@ -204,26 +215,28 @@ impl Lowerer<'_> {
         let widened = ty == Type::Int32;
         let var = self.variable(if widened { format!("{name}_32").into() } else { name.clone() }, ty.clone());
         function.parameters.push(var);
-        let value = Value::new(var.into(), ty);
+        let value = Value::from(self.program.vars.value(var));
         if widened { self.remember(name, value, &mut function.body) } else { value }
     }
 
     /// Init code that names an argument cannot run in init, which has none. Fortran front ends write such code to
     /// read sizes out of structures, so it runs at the start of each call, and may assign the symbols.
     fn init_code_for_each_call(&mut self) -> Result<Option<Stmt>> {
-        let code = &self.root.support.init;
+        let code = &self.input.root.support.init;
         let reads_argument =
             |word: &str| self.frame.containers.contains_key(word) && code.contains(&format!("{word}->"));
         if !identifiers(code).any(reads_argument) {
             return Ok(None);
         }
-        self.init_code.retain(|queued| queued != code);
-        self.early.clear();
+        self.user.init.retain(|queued| queued != code);
+        self.lifetimes.early = Default::default();
         let mut stmt = self.foreign(&code.as_str().into(), Vec::new(), &[])?;
         if let Stmt::Foreign(foreign) = &mut stmt {
             for binding in &mut foreign.bindings {
-                if let Some(Ex::Var(var)) = self.frame.symbols.get(&binding.name).map(|symbol| &symbol.ex) {
-                    (binding.ty, binding.value) = (self.program.vars[*var].ty.clone(), (*var).into());
+                if let Some(variable @ Expr::Var(_, ty)) =
+                    self.frame.symbols.get(&binding.name).map(|symbol| &symbol.ex)
+                {
+                    (binding.ty, binding.value) = (ty.clone(), variable.clone());
                     (binding.by_reference, binding.written) = (true, true);
                 }
             }
@@ -233,28 +246,34 @@ impl Lowerer<'_> {
 
     /// A function with init's parameters, from a body that is written in terms of the call's symbols.
     fn with_init_parameters(&mut self, mut body: Vec<Stmt>) -> Function {
-        let (mut function, mut own) = (Function::default(), FxHashMap::<VarId, Ex>::default());
+        let (mut function, mut own) = (Function::default(), FxHashMap::<VarId, Expr>::default());
         for Argument { name, ty, .. } in self.program.signature.init_arguments.clone() {
             let symbol = self.symbol_parameter(&name, ty, &mut function);
             own.extend(self.frame.symbols.get(&name).and_then(|outer| outer.ex.base()).map(|outer| (outer, symbol.ex)));
         }
-        walk_mut(&mut body, &mut |stmt| {
-            stmt.for_each_expression_mut(&mut |ex| {
-                *ex = ex.rewrite(&mut |part| if let Ex::Var(var) = part { own.get(var).cloned() } else { None })
-            });
+        let mut replacement = |part: &Expr| own.get(&part.as_var()?).cloned();
+        rewrite_all(&mut body, &mut replacement);
+        walk(&body, &mut |stmt| {
+            if let Stmt::Site(site, _) = stmt
+                && let Detail::Data { data, .. } = &mut self.program.sites[*site].detail
+            {
+                data.iter_mut()
+                    .flat_map(|(_, window)| window.expressions_mut())
+                    .for_each(|part| *part = part.rewrite(&mut replacement));
+            }
         });
         function.body.extend(body);
         function
     }
 
     fn workspaces(&mut self) -> Result<()> {
-        let mut by_storage: indexmap::IndexMap<Storage, Vec<(VarId, Ex)>> = Default::default();
-        for (pointer, count) in std::mem::take(&mut self.long_lived.external) {
+        let mut by_storage: indexmap::IndexMap<Storage, Vec<(VarId, Expr)>> = Default::default();
+        for (pointer, count) in std::mem::take(&mut self.lifetimes.external) {
             by_storage.entry(self.program.vars[pointer].storage.clone()).or_default().push((pointer, count));
         }
         for (storage, containers) in by_storage {
             let (memory, size) = (self.variable("memory", Type::String), self.variable("size", Type::Int64));
-            let (mut attach, mut offset) = (Vec::new(), Ex::Int(0));
+            let (mut attach, mut offset) = (Vec::new(), Expr::Int(0));
             for (pointer, count) in containers {
                 let ty = self.program.vars[pointer].ty.clone();
                 let bytes = ty
@@ -262,12 +281,13 @@ impl Lowerer<'_> {
                     .and_then(Type::size)
                     .ok_or_else(|| Diagnostic::new(format!("the size of {ty} is not known")))?
                     as i64;
-                if offset != Ex::Int(0) {
-                    let alignment = Ex::Int(bytes.min(WORKSPACE_ALIGNMENT));
-                    offset = (offset + alignment.clone() - Ex::Int(1)).floor_div(alignment.clone()) * alignment;
+                if offset != Expr::Int(0) {
+                    let alignment = Expr::Int(bytes.min(WORKSPACE_ALIGNMENT));
+                    offset = (offset + alignment.clone() - Expr::Int(1)).floor_div(alignment.clone()) * alignment;
                 }
-                attach.push(Stmt::Assign(pointer.into(), Ex::from(memory).shifted(offset.clone()).cast(ty)));
-                offset = offset + count.at_least_zero() * Ex::Int(bytes);
+                let vars = &self.program.vars;
+                attach.push(Stmt::Assign(vars.value(pointer), vars.value(memory).shifted(offset.clone()).cast(&ty)));
+                offset = offset + count.at_least_zero() * Expr::Int(bytes);
             }
             let measure = self.with_init_parameters(vec![Stmt::Declare(size, Some(offset))]);
             let mut attach = self.with_init_parameters(attach);

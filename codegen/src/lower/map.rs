@@ -2,13 +2,26 @@
 
 use flowprobe_ir::{Consume, End, Flow, Name, NodeId, NodeKind, Result, Schedule, Sdfg, Storage, Type, Within, refuse};
 
-use super::conflicts::{Separation, descendants};
 use super::value::Value;
-use super::{At, Lowerer};
-use crate::Context;
-use crate::tree::{Axis, Changes, Ex, Map, Spread, Stmt, VarId, Vars, Window};
+use super::{At, Lowerer, Surroundings};
+use crate::analysis::alias::Arguments;
+use crate::analysis::effects::Effects;
+use crate::analysis::traps::may_trap;
+use crate::loops::Expr;
+use crate::loops::{Axis, Binary, Map, Op, Parallel, Spread, Stmt, VarId, Vars, Window, class};
+use crate::site::Context;
+use flowprobe_ir::{BinaryOp, Expr as Syntax};
 
-pub(super) type Hidden = Vec<(Name, Option<Value>)>;
+/// The symbol by which the body of a `CPU_Persistent` map knows the size of its team.
+const TEAM_SIZE: &str = "__omp_num_threads";
+
+/// The nodes of a scope, at any depth.
+fn descendants(at: At<'_>, entry: NodeId, out: &mut Vec<NodeId>) {
+    for &child in at.state.layout.children(Some(entry)) {
+        out.push(child);
+        descendants(at, child, out);
+    }
+}
 
 /// Whether a map directly or indirectly in the scope of `entry` satisfies `test`, in nested graphs too.
 fn holds_map(at: At<'_>, entry: NodeId, test: &dyn Fn(&Schedule) -> bool) -> bool {
@@ -35,71 +48,108 @@ fn holds_map(at: At<'_>, entry: NodeId, test: &dyn Fn(&Schedule) -> bool) -> boo
 
 /// A range is read once, so `out` copies whatever a bound names and the body may change.
 fn hold_bounds(map: &mut Map, vars: &mut Vars, out: &mut Vec<Stmt>) {
-    let changes = Changes::of(&map.body, vars);
+    let effects = Effects::of(&map.body);
     let parameters: Vec<VarId> = map.axes.iter().map(|axis| axis.var).collect();
-    let mut hold = |ex: &Ex, ty: Type, vars: &mut Vars| {
-        (changes.affect(ex, vars) && !ex.mentions(&|var| parameters.contains(&var))).then(|| {
-            let held = vars.add("bound", ty);
-            out.push(Stmt::Declare(held, Some(ex.clone())));
-            Ex::from(held)
-        })
-    };
-    for bound in map.axes.iter_mut().flat_map(|axis| [&mut axis.start, &mut axis.stop, &mut axis.step]) {
-        let rest = bound.rewrite(&mut |part| {
-            let ty = match (part, part.operands()) {
-                (Ex::Var(var), _) if vars[*var].length.is_none() => &vars[*var].ty,
-                (Ex::Index(_), [Ex::Var(array), _]) => vars[*array].ty.pointee().unwrap_or(&vars[*array].ty),
-                _ => return None,
-            };
-            hold(part, Some(ty).filter(|ty| ty.is_number())?.clone(), vars)
-        });
-        *bound = hold(&rest, Type::Int64, vars).unwrap_or(rest);
+    let is_own = |expr: &Expr| expr.mentions(&|var| parameters.contains(&var));
+    // The graph reads an inner range only if those around it are not empty.
+    let mut reached = Vec::new();
+    for axis in &mut map.axes {
+        for bound in axis.bounds_mut() {
+            *bound = bound.rewrite(&mut |part| {
+                let is_read =
+                    matches!(part, Expr::Var(..) | Expr::Element(_)) || matches!(part.parts(), Some((Op::Field(_), _)));
+                if !is_read
+                    || !part.ty().is_number()
+                    || is_own(part)
+                    || !effects.affect(part, Arguments::MayOverlap, vars)
+                {
+                    return None;
+                }
+                let (held, guard) = (vars.add("bound", part.ty().clone()), Expr::all(reached.iter().cloned()));
+                let guarded = guard
+                    .filter(|_| may_trap(part))
+                    .map(|guard| Expr::select(guard, part.clone(), Expr::Int(0).cast(part.ty())));
+                out.push(Stmt::Declare(held, Some(guarded.unwrap_or(part.clone()))));
+                Some(vars.value(held))
+            });
+        }
+        reached.extend(Some(Expr::binary(Binary::Gt, axis.count(), Expr::Int(0))).filter(|test| !is_own(test)));
     }
 }
 
 impl<'g> Lowerer<'g> {
     pub(super) fn map(&mut self, at: At<'g>, entry: NodeId, map: &'g flowprobe_ir::Map) -> Result<Vec<Stmt>> {
+        let (outside, symbols) = (self.around, self.frame.symbols.open());
         let spread = self.spread(at, entry, &map.schedule)?;
-        let outside = self.around.clone();
-        let lowered = self.with_symbols(|this, hidden| {
-            let mut out = this.dynamic_inputs(at, entry, hidden)?;
-            if map.schedule == Schedule::CpuPersistent {
-                out.extend(this.team(at, entry, map, hidden)?);
-                return Ok(out);
-            }
-            let team = this.take_team(&map.schedule);
-            let label = at.state.graph[entry].meta.label.clone();
-            let mut lowered = Map {
-                unroll: map.unroll || map.schedule == Schedule::Unrolled,
-                omp_threads: map.omp_threads,
-                omp_schedule: map.omp_schedule,
-                ..Map::new(label, spread, this.axes(map, hidden)?, Vec::new())
-            };
-            if let Some(sizes) = &map.gpu_block_size {
-                lowered.gpu_block_size = Some(sizes.iter().map(|size| this.index(size)).collect::<Result<_>>()?);
-            }
-            if spread != Spread::Sequential {
-                let separation = this.separation(at, entry, map)?;
-                this.divide(&mut lowered, &separation);
-            }
-            if map.schedule == Schedule::Mpi {
-                let body = this.scope_body(at, entry)?;
-                out.push(super::mpi::rank_map(&mut this.program, &lowered.axes, body)?);
-                return Ok(out);
-            }
-            this.enter(at, entry, spread);
-            lowered.body = this.scope_body(at, entry)?;
-            if map.ranges.iter().flat_map(|range| range.parts()).any(|part| part.mentions(|name| this.is_data(name))) {
-                hold_bounds(&mut lowered, &mut this.program.vars, &mut out);
-            }
-            match team {
-                Some(team) => out.extend(this.share(team, lowered)?),
-                None => out.push(Stmt::Map(Box::new(lowered))),
-            }
-            Ok(out)
-        });
+        let mut out = self.dynamic_inputs(at, entry)?;
+        let nest = match map.schedule {
+            Schedule::CpuPersistent => self.team(at, entry, map)?,
+            _ => self.nest(at, entry, map, spread, &mut out)?,
+        };
+        out.push(nest);
         self.around = outside;
-        lowered
+        self.frame.symbols.close(symbols);
+        Ok(out)
+    }
+
+    fn nest(
+        &mut self,
+        at: At<'g>,
+        entry: NodeId,
+        map: &'g flowprobe_ir::Map,
+        spread: Spread,
+        out: &mut Vec<Stmt>,
+    ) -> Result<Stmt> {
+        let axes = self.axes(map, out)?;
+        if map.schedule == Schedule::Mpi {
+            let body = self.scope_body(at, entry)?;
+            return super::mpi::rank_map(&mut self.program, &axes, body);
+        }
+        let sizes = map.gpu_block_size.as_ref().map(|sizes| sizes.iter().map(|size| self.index(size)).collect());
+        let mut lowered = Map {
+            // As in DaCe, the host's threads divide the first axis, and a graph may rely on the order of the others.
+            promised: match spread {
+                Spread::Sequential => 0,
+                Spread::Threads | Spread::Team => (map.collapse as usize).max(1).min(axes.len()),
+                Spread::GpuGrid | Spread::GpuBlock => axes.len(),
+            },
+            unroll: map.unroll || map.schedule == Schedule::Unrolled,
+            omp_threads: map.omp_threads,
+            omp_schedule: map.omp_schedule,
+            gpu_block_size: sizes.transpose()?,
+            ..Map::new(at.state.graph[entry].meta.label.clone(), spread, axes, Vec::new())
+        };
+        self.enter(at, entry, spread);
+        lowered.body = self.scope_body(at, entry)?;
+        let may_change = |name: &Name| self.is_data(name) || self.frame.symbols.assigned.contains(name);
+        if map.ranges.iter().flat_map(|range| range.parts()).any(|part| part.mentions(may_change)) {
+            hold_bounds(&mut lowered, &mut self.program.vars, out);
+        }
+        Ok(Stmt::Map(Box::new(lowered)))
+    }
+
+    /// Every thread of a `CPU_Persistent` map runs the body once, whatever the range, with its number as the parameter.
+    fn team(&mut self, at: At<'g>, entry: NodeId, map: &flowprobe_ir::Map) -> Result<Stmt> {
+        let ([number], Context::Host) = (&map.params[..], self.around.context) else {
+            refuse!("a CPU_Persistent map has several parameters, or is inside a parallel map";
+            help: "make it the outermost map, with the thread's number as its only parameter");
+        };
+        let (team, mut body) = (self.variable("team", class("Team")), Vec::new());
+        for (name, field) in [(number.clone(), "index"), (Name::from(TEAM_SIZE), "size")] {
+            let place = Value::from_index(self.program.vars.value(team).field(field, Type::Int64), Type::Int32);
+            let value = self.remember(&name, place, &mut body);
+            self.frame.symbols.shadow(&name, value);
+        }
+        self.around =
+            Surroundings { context: Context::Parallel, spread: Some(Spread::Threads), whole_team: true, ..self.around };
+        body.extend(self.scope_body(at, entry)?);
+        Ok(Stmt::Parallel(Box::new(Parallel {
+            team,
+            condition: None,
+            threads: map.omp_threads,
+            iterations: None,
+            body,
+        })))
     }
 
     fn enter(&mut self, at: At<'g>, entry: NodeId, spread: Spread) {
@@ -107,9 +157,10 @@ impl<'g> Lowerer<'g> {
         match spread {
             Spread::Sequential => {}
             Spread::Threads => self.around.context = Context::Parallel,
+            Spread::Team => self.around.whole_team = false,
             Spread::GpuBlock => self.around.per_block = false,
             Spread::GpuGrid => {
-                self.program.uses_gpu = true;
+                self.note_device_use(true);
                 self.around.context = Context::Device;
                 self.around.per_block = holds_map(at, entry, &|schedule| *schedule == Schedule::GpuThreadBlock);
             }
@@ -129,6 +180,10 @@ impl<'g> Lowerer<'g> {
             }
             (Schedule::GpuDevice, _) => Spread::GpuGrid,
             (Schedule::Default | Schedule::GpuDefault, _) if self.touches_device(at, entry) => Spread::GpuGrid,
+            (Schedule::Multicore, _) if self.around.whole_team => Spread::Team,
+            (Schedule::Default, _) if self.around.whole_team && self.around.spread == Some(Spread::Threads) => {
+                Spread::Team
+            }
             (_, Context::Parallel) => Spread::Sequential,
             (Schedule::Default | Schedule::GpuDefault, _) if self.around.spread.is_some() => Spread::Sequential,
             _ => Spread::Threads,
@@ -148,7 +203,7 @@ impl<'g> Lowerer<'g> {
     }
 
     /// Reads the values that come in through connectors not named `IN_*`, and makes them symbols.
-    fn dynamic_inputs(&mut self, at: At<'g>, entry: NodeId, hidden: &mut Hidden) -> Result<Vec<Stmt>> {
+    fn dynamic_inputs(&mut self, at: At<'g>, entry: NodeId) -> Result<Vec<Stmt>> {
         let (mut out, mut values) = (Vec::new(), Vec::new());
         for edge in at.state.graph.incoming(entry).into_iter().filter(|edge| edge.memlet.is_some()) {
             if let Some(name) = edge.weight.dst_connector.as_ref().filter(|name| !name.starts_with("IN_")) {
@@ -156,55 +211,39 @@ impl<'g> Lowerer<'g> {
                 values.push((name, self.remember(name, value, &mut out)));
             }
         }
-        hidden.extend(
-            values.into_iter().map(|(name, value)| (name.clone(), self.frame.symbols.insert(name.clone(), value))),
-        );
+        values.into_iter().for_each(|(name, value)| self.frame.symbols.shadow(name, value));
         Ok(out)
     }
 
     /// Makes the parameters symbols. A range may use the parameters before it.
-    fn axes(&mut self, map: &flowprobe_ir::Map, hidden: &mut Hidden) -> Result<Vec<Axis>> {
+    fn axes(&mut self, map: &flowprobe_ir::Map, out: &mut Vec<Stmt>) -> Result<Vec<Axis>> {
         let mut axes = Vec::new();
         for (name, range) in map.params.iter().zip(map.ranges.iter()) {
-            let (start, end, step) = (self.index(&range.start)?, self.index(&range.end)?, self.index(&range.step)?);
-            let beyond = match step {
-                Ex::Int(step) => Ex::Int(step.signum()),
-                _ => Ex::select(Ex::binary(">", step.clone(), Ex::Int(0)), Ex::Int(1), Ex::Int(-1)),
+            let (start, step) = (self.index(&range.start)?, self.index(&range.step)?);
+            // A fraction is rounded where the range stops, and not one before.
+            let mut past = |op| self.index(&Syntax::binary(op, range.end.clone(), Syntax::Int(1)));
+            let stop = match step {
+                Expr::Int(0..) => past(BinaryOp::Add)?,
+                Expr::Int(_) => past(BinaryOp::Sub)?,
+                _ => Expr::select(
+                    Expr::binary(Binary::Lt, step.clone(), Expr::Int(0)),
+                    past(BinaryOp::Sub)?,
+                    past(BinaryOp::Add)?,
+                ),
             };
+            if axes.is_empty() && self.around.context != Context::Device && step.as_int().is_none_or(|step| step == 0) {
+                let is_stuck = [
+                    Expr::binary(Binary::Eq, step.clone(), Expr::Int(0)),
+                    Expr::binary(Binary::Lt, start.clone(), stop.clone()),
+                ];
+                let fail = vec![Stmt::Eval(Expr::fail(&format!("the step of the map parameter `{name}` is zero")))];
+                out.extend(Expr::all(is_stuck).map(|is_stuck| Stmt::when(is_stuck, fail)));
+            }
             let (var, value) = self.symbol_variable(name, self.index_type([&range.start, &range.end]));
-            hidden.push((name.clone(), self.frame.symbols.insert(name.clone(), value)));
-            axes.push(Axis { var, start, stop: end + beyond, step });
+            self.frame.symbols.shadow(name, value);
+            axes.push(Axis { var, start, stop, step });
         }
         Ok(axes)
-    }
-
-    /// Picks the axes that threads divide, preferring those that need no atomics, and notes what still does.
-    fn divide(&mut self, map: &mut Map, separation: &Separation) {
-        let mut divided: Vec<usize> = (0..map.axes.len()).collect();
-        if map.spread == Spread::Threads {
-            let separated = |axis: usize| separation.values().map(|axes| axes[axis]).collect::<Vec<bool>>();
-            let score = |axis: &usize| separated(*axis).into_iter().filter(|apart| *apart).count();
-            let movable = if map.is_rectangular() { map.axes.len() } else { 1 };
-            let best = (0..movable).rev().max_by_key(score).unwrap_or(0);
-            divided.retain(|axis| {
-                *axis < movable && separated(*axis).iter().zip(separated(best)).all(|(own, best)| *own || !best)
-            });
-            let rest = (0..map.axes.len()).filter(|axis| !divided.contains(axis));
-            map.axes = divided.iter().copied().chain(rest).map(|axis| map.axes[axis].clone()).collect();
-            map.divisible = divided.len();
-        }
-        let contended = separation.iter().filter(|(_, axes)| divided.iter().any(|axis| !axes[*axis]));
-        self.around.contended.extend(contended.map(|(root, _)| *root));
-        if map.spread == Spread::Threads && !self.around.contended.is_empty() {
-            let shared = self.frame.containers.values().filter(|each| self.is_contended(each.root));
-            let whole =
-                shared.filter_map(|each| if let Ex::Var(var) = each.pointer { Some((var, each.data)) } else { None });
-            // A nested graph may describe only a part of the memory behind the pointer.
-            let own: Vec<_> = whole
-                .filter(|(_, data)| data.is_allocated() || self.frame.outer.is_empty() && !data.transient)
-                .collect();
-            own.into_iter().for_each(|(var, data)| self.note_elements(var, data));
-        }
     }
 
     /// One worker takes all the items, which is one of the orders that the scope allows.
@@ -216,48 +255,36 @@ impl<'g> Lowerer<'g> {
         if stream.0.data.kind != flowprobe_ir::DataKind::Stream {
             refuse!("what it consumes is not a stream"; help: "connect a stream to `IN_stream`");
         }
-        let (queue, dtype) = (self.first(&stream)?.at(Ex::Int(0)), stream.0.data.dtype.clone());
+        let (queue, dtype) = (self.first(&stream)?.pointee(), stream.0.data.dtype.clone());
         let (items, count) = (self.variable("items", dtype.clone()), self.variable("count", Type::Int64));
         self.program.vars[items].length = Some(consume.chunk.into());
-        let extent = if consume.chunk == 1 { Ex::Int(1) } else { count.into() };
-        self.frame.items.insert(
-            entry,
-            Window {
-                pointer: items.into(),
-                dtype,
-                storage: Storage::Register,
-                extents: vec![extent],
-                strides: vec![Ex::Int(1)],
-            },
-        );
-        let outside = self.around.spread.replace(Spread::Sequential);
-        let lowered = self.with_symbols(|this, hidden| {
-            let mut out = this.dynamic_inputs(at, entry, hidden)?;
-            let counter = Name::from(format!("__dace_{}_numelems", at.state.graph[entry].meta.label));
-            for (name, value) in
-                [(consume.worker.clone(), Value::integer(0)), (counter, Value::from_index(count.into(), Type::Int32))]
-            {
-                hidden.push((name.clone(), this.frame.symbols.insert(name, value)));
-            }
-            let stop = consume.condition.as_ref().map(|condition| this.condition(condition)).transpose()?;
-            let mut body = vec![
-                Stmt::Declare(items, None),
-                Stmt::Declare(count, Some(queue.method("pop", [items.into(), Ex::Int(consume.chunk.into())]))),
-                Stmt::If(Ex::binary("==", count.into(), Ex::Int(0)), vec![Stmt::Break], Vec::new()),
-            ];
-            body.extend(this.scope_body(at, entry)?);
-            out.push(Stmt::While(stop.map_or(Ex::text("true"), |stop| Ex::unary("!", stop)), Vec::new(), body));
-            Ok(out)
-        });
-        self.frame.items.remove(&entry);
+        let [taken, number] = [items, count].map(|var| self.program.vars.value(var));
+        let extent = if consume.chunk == 1 { Expr::Int(1) } else { number.clone() };
+        self.frame.state.items.insert(entry, Window::dense(taken.clone(), dtype, Storage::Register, vec![extent]));
+
+        let (outside, symbols) = (self.around.spread.replace(Spread::Sequential), self.frame.symbols.open());
+        let mut out = self.dynamic_inputs(at, entry)?;
+        let counter = Name::from(format!("__dace_{}_numelems", at.state.graph[entry].meta.label));
+        self.frame.symbols.shadow(&consume.worker, Value::integer(0));
+        self.frame.symbols.shadow(&counter, Value::from_index(number.clone(), Type::Int32));
+        let stop = consume.condition.as_ref().map(|condition| self.condition(condition)).transpose()?;
+        let mut body = vec![
+            Stmt::Declare(items, None),
+            Stmt::Declare(count, Some(queue.method("pop", Type::Int64, [taken, Expr::Int(consume.chunk.into())]))),
+            Stmt::when(Expr::binary(Binary::Eq, number, Expr::Int(0)), vec![Stmt::Break]),
+        ];
+        body.extend(self.scope_body(at, entry)?);
+        out.push(Stmt::While(stop.map_or(Expr::bool(true), |stop| !stop), Vec::new(), body));
+        self.frame.symbols.close(symbols);
+        self.frame.state.items.remove(&entry);
         self.around.spread = outside;
-        lowered
+        Ok(out)
     }
 
     /// The items that a consume scope has taken, if `edge` reads them.
     pub(super) fn taken_items(&self, at: At<'g>, edge: Flow<'g>) -> Option<Window> {
         let mut path =
             at.state.path(edge, End::Source).filter(|step| step.src_connector.as_deref() == Some("OUT_stream"));
-        path.find_map(|step| self.frame.items.get(&step.src).cloned())
+        path.find_map(|step| self.frame.state.items.get(&step.src).cloned())
     }
 }

@@ -1,23 +1,23 @@
 //! Hands a library node its operands and the scope that its properties are read in.
 
-use flowprobe_ir::{DataKind, End, Expr, Flow, Lambda, Library, NodeId, Result, Type, Within, refuse};
+use flowprobe_ir::{DataKind, End, Expr as Syntax, Flow, Lambda, Library, NodeId, Result, Type, Within, refuse};
 
 use super::expression::Mode;
 use super::library::{Node, Operand, Scope};
 use super::{At, Lowerer};
-use crate::Site;
-use crate::tree::{Combine, Ex, Program, Stmt};
+use crate::loops::Expr;
+use crate::loops::{Combine, Program, Site, Stmt};
 
 impl Scope for Lowerer<'_> {
     fn program(&mut self) -> &mut Program {
         &mut self.program
     }
 
-    fn integer(&mut self, expr: &Expr) -> Result<Ex> {
+    fn integer(&mut self, expr: &Syntax) -> Result<Expr> {
         self.index(expr)
     }
 
-    fn number(&mut self, expr: &Expr) -> Result<Ex> {
+    fn number(&mut self, expr: &Syntax) -> Result<Expr> {
         Ok(self.value(expr, Mode::Symbolic)?.exact())
     }
 
@@ -34,7 +34,7 @@ impl<'g> Lowerer<'g> {
         library: &'g Library,
         site: &mut Site,
     ) -> Result<Vec<Stmt>> {
-        if self.around.team.is_some() {
+        if self.around.whole_team {
             refuse!("a library node would be run by every thread of a CPU_Persistent map";
                 help: "call `sdfg.expand_library_nodes()` in DaCe before saving the graph");
         }
@@ -61,8 +61,7 @@ impl<'g> Lowerer<'g> {
         if let Some(memlet) = edge.weight.memlet.as_ref().filter(|_| end == End::Destination)
             && let Some(wcr) = &memlet.wcr
         {
-            let atomic = self.is_contended(part.0.root) && !memlet.wcr_nonatomic;
-            operand.resolution = Some((Lowerer::combine(self, wcr, &operand.window.dtype)?, atomic));
+            operand.resolution = Some(self.resolution(memlet, wcr, &operand.window.dtype)?);
         }
         Ok(operand)
     }

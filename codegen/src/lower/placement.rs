@@ -1,10 +1,13 @@
 //! Decides where each transient of one graph is declared: in the innermost place that covers all its uses.
 
+use flowprobe_ir::{BinaryOp, Expr as Syntax};
 use flowprobe_ir::{
     Binding, Data, End, Lifetime, Name, Names, NodeId, NodeKind, Schedule, Sdfg, State, Storage, root_name,
 };
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
+
+use super::lifetimes::Carried;
 
 /// A state, known by its address.
 type StateKey = *const State;
@@ -19,6 +22,21 @@ pub struct Placed<'g> {
     pub deferred: bool,
     /// Whether each thread of a GPU block has its own, although it is declared for the block.
     pub per_thread: bool,
+    pub sharing: Share,
+}
+
+/// How a temporary that only maps use is shared between them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Share {
+    /// As in DaCe.
+    Plain,
+    /// Each iteration of each map gets its own, which is right if none reads what it has not written.
+    OnTrial {
+        /// Whether an access node suggests that one does.
+        is_doubtful: bool,
+    },
+    /// That was not so.
+    Carried,
 }
 
 #[derive(Default)]
@@ -45,7 +63,7 @@ type Uses<'g> = FxHashMap<&'g str, Vec<Use<'g>>>;
 
 impl<'g> Placement<'g> {
     /// `assigned` are the symbols and scalars that edges and loop headers assign.
-    pub fn of(sdfg: &'g Sdfg, assigned: &IndexSet<Name>) -> Placement<'g> {
+    pub fn of(sdfg: &'g Sdfg, assigned: &IndexSet<Name>, carried: &Carried) -> Placement<'g> {
         let (uses, in_control) = (collect(sdfg), named_outside_states(sdfg, assigned));
         let mut placement = Placement::default();
         for (name, data) in
@@ -53,14 +71,24 @@ impl<'g> Placement<'g> {
         {
             let uses = uses.get(name.as_str()).map_or(&[][..], Vec::as_slice);
             let (setzero, per_thread) = (uses.iter().any(|each| each.setzero), stays_with_thread(data, uses));
-            let placed = Placed { name, data, setzero, deferred: false, per_thread };
-            let everywhere = in_control.contains(name) || per_thread;
+            let sharing = if carried.contains(&std::ptr::from_ref(data)) { Share::Carried } else { Share::Plain };
+            let placed = Placed { name, data, setzero, deferred: false, per_thread, sharing };
+            let everywhere = in_control.contains(name) || per_thread || sharing == Share::Carried;
+            // Allocating it for the whole graph would divide where the graph may not.
+            let may_wait = data.lifetime != Lifetime::External && divides_by_symbol(&data.total_size);
             let changes = data.total_size.mentions(|name| assigned.contains(name) || sdfg.data.contains_key(name));
             if data.binding == Binding::View {
                 placement.whole.extend((everywhere || uses.iter().any(|each| each.inherits)).then_some(placed));
-            } else if let Some(scopes) = local_scopes(data, uses, changes).filter(|_| !everywhere) {
+            } else if let Some(scopes) = local_scopes(data, uses, sdfg).filter(|_| !everywhere) {
+                let placed = if scopes.len() > 1 {
+                    Placed { sharing: Share::OnTrial { is_doubtful: uses.iter().any(|each| each.inherits) }, ..placed }
+                } else {
+                    placed
+                };
                 scopes.into_iter().for_each(|scope| placement.scoped.entry(scope).or_default().push(placed));
-            } else if changes && data.is_allocated() {
+            } else if data.is_allocated()
+                && (changes || (may_wait && !everywhere && !setzero && data.lifetime != Lifetime::Persistent))
+            {
                 placement.defer(placed, uses);
             } else {
                 placement.whole.push(placed);
@@ -84,6 +112,26 @@ impl<'g> Placement<'g> {
     pub fn deferred_in(&self, state: &State) -> Vec<Placed<'g>> {
         self.deferred.get(&(state as StateKey)).cloned().unwrap_or_default()
     }
+}
+
+fn divides_by_symbol(size: &Syntax) -> bool {
+    let mut found = false;
+    size.walk(&mut |part| {
+        let divisor = match part {
+            Syntax::Binary(BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod, operands) => operands.last(),
+            Syntax::Binary(BinaryOp::Pow, operands)
+                if operands[1].evaluate(&|_| Some(1)).is_some_and(|power| power < 0) =>
+            {
+                operands.first()
+            }
+            Syntax::Call(call) if call.function.starts_with("int_") || call.function.ends_with("Mod") => {
+                call.arguments.last()
+            }
+            _ => None,
+        };
+        found |= divisor.is_some_and(|divisor| divisor.mentions(|_| true));
+    });
+    found
 }
 
 /// The containers that control flow or a layout names, and that so have no access node to show for it.
@@ -123,7 +171,18 @@ fn collect(sdfg: &Sdfg) -> Uses<'_> {
                     let name = root_name(&access.data);
                     let inherits = match sdfg.data.get(name).map(|data| data.binding) {
                         Some(Binding::View) => state.view_edge(id).is_none(),
-                        _ => !access.setzero && state.graph.incoming(id).iter().all(|edge| edge.memlet.is_none()),
+                        _ => {
+                            let is_stream =
+                                sdfg.data.get(name).is_some_and(|data| data.kind == flowprobe_ir::DataKind::Stream);
+                            let is_certain =
+                                |memlet: &flowprobe_ir::Memlet| !memlet.dynamic || is_stream || scope.is_some();
+                            !access.setzero
+                                && !state
+                                    .graph
+                                    .incoming(id)
+                                    .iter()
+                                    .any(|edge| edge.memlet.as_ref().is_some_and(is_certain))
+                        }
                     };
                     let inherits = inherits || is_pointed_at(sdfg, state, id);
                     uses.entry(name).or_default().push(Use { state, scope, inherits, setzero: access.setzero });
@@ -200,8 +259,12 @@ fn common_scope(uses: &[&Use<'_>]) -> Option<NodeId> {
 }
 
 /// Where a container is declared, unless that is the whole graph. An unused one is declared nowhere.
-fn local_scopes(data: &Data, uses: &[Use<'_>], size_changes: bool) -> Option<Vec<(StateKey, Option<NodeId>)>> {
-    let lifetime = if size_changes && data.lifetime == Lifetime::Sdfg { &Lifetime::Scope } else { &data.lifetime };
+fn local_scopes(data: &Data, uses: &[Use<'_>], sdfg: &Sdfg) -> Option<Vec<(StateKey, Option<NodeId>)>> {
+    // A size that an iteration of a map works out is known nowhere else.
+    let is_sized_inside = data.lifetime == Lifetime::Sdfg
+        && data.total_size.mentions(|name| sdfg.data.get(name).is_some_and(|size| size.transient))
+        && uses.iter().all(|each| each.scope.is_some());
+    let lifetime = if is_sized_inside { &Lifetime::Scope } else { &data.lifetime };
     if !matches!(lifetime, Lifetime::Scope | Lifetime::State) {
         return (uses.is_empty() && *lifetime != Lifetime::External).then(Vec::new);
     }
@@ -211,8 +274,8 @@ fn local_scopes(data: &Data, uses: &[Use<'_>], size_changes: bool) -> Option<Vec
     }
     let inherits = uses.iter().any(|each| each.inherits);
     let private = *lifetime == Lifetime::Scope && by_map.keys().all(|(_, map)| map.is_some());
-    // A temporary that several maps reuse is private to each, since nothing carries it from one to the next.
-    if private && (by_map.len() == 1 || !inherits) {
+    // A temporary that several maps reuse is private to each, unless it carries values from one to the next.
+    if private {
         return Some(by_map.iter().map(|((state, _), uses)| (*state, common_scope(uses))).collect());
     }
     let Some(first) = uses.first() else { return Some(Vec::new()) };

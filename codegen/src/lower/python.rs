@@ -1,24 +1,42 @@
 //! The statements of Python tasklets.
 
-use flowprobe_ir::{BinaryOp, Expr, Name, Names, Result, Statement, Type, refuse};
+use flowprobe_ir::{BinaryOp, Expr as Syntax, Name, Names, Result, Statement, Type, refuse};
 use indexmap::IndexMap;
 
 use super::Lowerer;
 use super::connectors::{Connectors, Local, Port};
 use super::expression::Mode;
-use super::value::{Value, unknown};
-use crate::tree::{Axis, Combine, Ex, LabelId, Stmt, VarId};
+use super::value::{Inferred, Value};
+use crate::loops::Expr;
+use crate::loops::{Axis, Combine, Conduct, LabelId, Sharing, Stmt, Update, VarId, unknown};
+use crate::site::Context;
+
+/// The calls by which DaCe's front end declares containers, which do nothing.
+const DECLARING: [&str; 5] =
+    ["define_local", "define_local_scalar", "define_local_structure", "define_stream", "define_streamarray"];
 
 /// The state of one attempt at a tasklet's code.
 #[derive(Default)]
 struct Body {
     /// Python's variables live for the whole tasklet, so all are declared first. Their types only grow.
-    variables: IndexMap<Name, (VarId, bool)>,
+    variables: IndexMap<Name, Variable>,
+    /// The connectors that the code points elsewhere, with the variable for that and where it points at first.
+    pointers: IndexMap<Name, (VarId, Expr)>,
+    /// Whether any output holds integers.
+    has_whole_output: bool,
     /// For each output that is resolved only if the code assigns it: the variable that says whether it did.
     flags: IndexMap<Name, VarId>,
     widened: bool,
     end: Option<LabelId>,
     loops: usize,
+}
+
+#[derive(Clone)]
+struct Variable {
+    var: VarId,
+    inferred: Inferred,
+    /// Whether an annotation has given its type.
+    is_fixed: bool,
 }
 
 fn assigns(statement: &Statement, name: &Name) -> bool {
@@ -57,8 +75,8 @@ fn usage(statements: &[Statement]) -> (Names, Names) {
     for statement in statements {
         statement.for_each_expression(&mut |expr| {
             expr.walk(&mut |part| {
-                if let Expr::Index(base, _) = part
-                    && let Expr::Name(name) = &**base
+                if let Syntax::Index(base, _) = part
+                    && let Syntax::Name(name) = &**base
                 {
                     subscripted.insert(name.clone());
                 }
@@ -77,8 +95,10 @@ fn usage(statements: &[Statement]) -> (Names, Names) {
 /// A conditional keeps its variables, since loads that always happen are what lets it vectorise.
 fn is_one_plain_assignment(statements: &[Statement], inputs: &Connectors<'_>, outputs: &Connectors<'_>) -> bool {
     let [Statement::Assign { targets, value }] = statements else { return false };
-    let mut plain = matches!(targets.as_slice(), [Expr::Name(name)] if outputs.len() == 1 && outputs.get(name).is_some_and(|ports| ports.len() == 1));
-    value.walk(&mut |part| plain &= !matches!(part, Expr::Select(_) | Expr::Binary(BinaryOp::And | BinaryOp::Or, _)));
+    let mut plain = matches!(targets.as_slice(), [Syntax::Name(name)] if outputs.len() == 1 && outputs.get(name).is_some_and(|ports| ports.len() == 1));
+    value.walk(&mut |part| {
+        plain &= !matches!(part, Syntax::Select(_) | Syntax::Binary(BinaryOp::And | BinaryOp::Or, _))
+    });
     let mut read = Vec::new();
     value.for_each_name(&mut |name| read.extend(inputs.get_index_of(name)));
     read.sort_unstable();
@@ -104,7 +124,9 @@ impl<'g> Lowerer<'g> {
                 || port.is_declared_pointer()
                 || (subscripted.contains(name) && port.takes_subscripts() && !port.scalar)
         };
-        let (mut out, mut stores, mut body) = (Vec::new(), Vec::new(), Body::default());
+        let has_whole_output = outputs.values().flatten().any(|port| port.dtype.is_integer());
+        let (mut out, mut stores, mut body) = (Vec::new(), Vec::new(), Body { has_whole_output, ..Body::default() });
+        self.code.outputs = outputs.keys().map(|name| (*name).clone()).collect();
         for (name, mut ports) in inputs {
             ports.truncate(1);
             // A dynamic input may only be valid where the code reads it, but assigning its name must not write to it.
@@ -114,7 +136,7 @@ impl<'g> Lowerer<'g> {
             } else {
                 Local::Value(self.stand_in(name, &ports[0], Some(ports[0].read()), &mut out))
             };
-            self.locals.insert(name.clone(), local);
+            self.code.locals.insert(name.clone(), local);
         }
         let (untyped, outputs): (Connectors<'g>, Connectors<'g>) =
             outputs.into_iter().partition(|(_, ports)| ports[0].dtype == unknown());
@@ -125,21 +147,21 @@ impl<'g> Lowerer<'g> {
             let only_last_counts =
                 ports.iter().any(|port| port.combine.is_some()) && most_assignments(statements, name) > 1;
             if direct(name, &ports[0]) || each_counts || !(written_once || only_last_counts) {
-                self.locals.insert(name.clone(), Local::Ports(ports));
+                self.code.locals.insert(name.clone(), Local::Ports(ports));
                 continue;
             }
-            let earlier = self.locals.get(name).map(Local::read);
+            let earlier = self.code.locals.get(name).map(Local::read);
             let variable = self.stand_in(name, &ports[0], earlier, &mut out);
             let writes = ports.iter().map(|port| port.write(variable.clone()));
             if written_once {
                 stores.extend(writes);
             } else {
                 let flag = self.variable(format!("{name}_is_set"), Type::Bool);
-                out.push(Stmt::Declare(flag, Some(Ex::text("false"))));
-                stores.push(Stmt::If(flag.into(), writes.collect(), Vec::new()));
+                out.push(Stmt::Declare(flag, Some(Expr::bool(false))));
+                stores.push(Stmt::when(self.program.vars.value(flag), writes.collect()));
                 body.flags.insert(name.clone(), flag);
             }
-            self.locals.insert(name.clone(), Local::Value(variable));
+            self.code.locals.insert(name.clone(), Local::Value(variable));
         }
         let code = loop {
             let code = self.statements(statements, &mut body)?;
@@ -147,24 +169,25 @@ impl<'g> Lowerer<'g> {
                 break code;
             }
         };
-        let declared = body.variables.values().filter(|(var, _)| self.program.vars[*var].ty != unknown());
-        out.extend(declared.map(|(var, _)| Stmt::Declare(*var, Some(Ex::text("{}")))));
+        let declared = body.variables.values().filter(|each| each.inferred.ty != unknown());
+        out.extend(declared.map(|each| Stmt::Declare(each.var, Some(Expr::zero(each.inferred.ty.clone())))));
+        out.extend(body.pointers.into_values().map(|(var, first)| Stmt::Declare(var, Some(first))));
         match body.end {
             Some(end) => out.extend([Stmt::Block(code), Stmt::Label(end)]),
             None => out.extend(code),
         }
         for (name, ports) in untyped {
-            let value = self.locals.get(name).map(Local::read).filter(|value| value.ty != unknown());
+            let value = self.code.locals.get(name).map(Local::read).filter(|value| value.ty != unknown());
             let (Some(value), Some(wire)) = (value, ports[0].pointer.base()) else {
                 refuse!("the type of `{name}` is not known"; help: "give the connector a type, or put an access node after it");
             };
             self.program.vars[wire].ty = value.ty.clone();
-            stores.push(Stmt::Assign(wire.into(), value.exact()));
+            stores.push(Stmt::Assign(self.program.vars.value(wire), value.exact()));
             stores.extend(
                 ports[1..]
                     .iter()
                     .filter(|port| port.dtype != unknown())
-                    .map(|port| port.write(self.locals[name].read())),
+                    .map(|port| port.write(self.code.locals[name].read())),
             );
         }
         out.extend(stores);
@@ -182,7 +205,7 @@ impl<'g> Lowerer<'g> {
         let ty = port.value_type();
         let var = self.variable(name.clone(), ty.clone());
         out.push(Stmt::Declare(var, initial.map(|value| value.assigned_to(&ty))));
-        Value::new(var.into(), ty)
+        self.program.vars.value(var).into()
     }
 
     fn statements(&mut self, statements: &[Statement], body: &mut Body) -> Result<Vec<Stmt>> {
@@ -201,12 +224,13 @@ impl<'g> Lowerer<'g> {
     fn statement(&mut self, statement: &Statement, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {
         match statement {
             Statement::Assign { targets, value } => self.assign_all(targets, value, body, out)?,
-            Statement::Declare { name, ty } if !self.locals.contains_key(name) => {
-                _ = self.local_variable(name, ty, true, body)
+            Statement::Declare { name, ty } if !self.code.locals.contains_key(name) => {
+                _ = self.local_variable(name, &Expr::zero(ty.clone()).into(), true, body)
             }
             Statement::Declare { .. } => {}
-            Statement::Eval(Expr::Call(call))
-                if call.function.contains("define_local") || call.function.contains("define_stream") => {}
+            Statement::Eval(Syntax::Call(call))
+                if DECLARING.contains(&crate::functions::without_module(&call.function))
+                    && !self.user.defines(&call.function) => {}
             Statement::Eval(expr) => out.push(Stmt::Eval(self.value(expr, Mode::Code)?.ex)),
             Statement::If { condition, then, otherwise } => {
                 let condition = self.value(condition, Mode::Code)?.truth();
@@ -221,15 +245,12 @@ impl<'g> Lowerer<'g> {
             }
             Statement::For { variable, range, body: inner } => self.for_range(variable, range, inner, body, out)?,
             Statement::Assert(condition) => {
-                let failed = Ex::unary("!", self.value(condition, Mode::Code)?.truth());
+                let failed = !self.value(condition, Mode::Code)?.truth();
                 let fail = match self.around.context {
-                    crate::Context::Device => Ex::call("fp::trap", []),
-                    _ => Ex::call(
-                        "fp::fail",
-                        [Ex::string("the assertion `%s` failed"), Ex::string(&condition.to_string())],
-                    ),
+                    Context::Device => Expr::call("fp::trap", Conduct::Outside, Type::Void, []),
+                    _ => Expr::fail(&format!("the assertion `{condition}` failed")),
                 };
-                out.push(Stmt::If(failed, vec![Stmt::Eval(fail)], Vec::new()));
+                out.push(Stmt::when(failed, vec![Stmt::Eval(fail)]));
             }
             Statement::Break | Statement::Continue if body.loops == 0 => {
                 refuse!("`{statement}` is not inside a loop of the tasklet")
@@ -237,7 +258,7 @@ impl<'g> Lowerer<'g> {
             Statement::Break => out.push(Stmt::Break),
             Statement::Continue => out.push(Stmt::Continue),
             Statement::Return => {
-                let end = body.end.unwrap_or_else(|| self.label());
+                let end = body.end.unwrap_or_else(|| self.program.label());
                 out.push(Stmt::Goto(*body.end.insert(end)));
             }
         }
@@ -248,18 +269,18 @@ impl<'g> Lowerer<'g> {
     fn for_range(
         &mut self,
         variable: &Name,
-        range: &[Expr; 3],
+        range: &[Syntax; 3],
         inner: &[Statement],
         body: &mut Body,
         out: &mut Vec<Stmt>,
     ) -> Result<()> {
         let (mut block, mut bounds, mut ty) = (Vec::new(), Vec::new(), Type::Int32);
         for (name, bound) in ["start", "stop", "step"].into_iter().zip(range) {
-            let value = self.value(bound, Mode::Code)?;
+            let value = self.whole_value(bound, true)?;
             if value.ty.is_integer() && value.ty.common(&Type::Int32) != Type::Int32 {
                 ty = Type::Int64;
             }
-            let value = Value::new(value.index(), Type::Int64);
+            let value = Value { ex: value.index(), ty: Type::Int64 };
             bounds.push(if value.ex.as_int().is_some() {
                 value.ex
             } else {
@@ -268,7 +289,12 @@ impl<'g> Lowerer<'g> {
         }
         let var = self.variable(format!("{variable}_next"), Type::Int64);
         let mut statements = Vec::new();
-        self.assign(&Expr::Name(variable.clone()), Value::from_index(var.into(), ty), body, &mut statements)?;
+        self.assign(
+            &Syntax::Name(variable.clone()),
+            Value::from_index(self.program.vars.value(var), ty),
+            body,
+            &mut statements,
+        )?;
         statements.extend(self.loop_body(inner, body)?);
         block.push(Stmt::repeat(
             Axis { var, start: bounds[0].clone(), stop: bounds[1].clone(), step: bounds[2].clone() },
@@ -278,24 +304,33 @@ impl<'g> Lowerer<'g> {
         Ok(())
     }
 
-    fn assign_all(&mut self, targets: &[Expr], value: &Expr, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {
-        if let ([target], false) = (targets, matches!(value, Expr::Tuple(_))) {
-            let value = self.value(value, Mode::Code)?;
+    fn assign_all(&mut self, targets: &[Syntax], value: &Syntax, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {
+        if let ([target], false) = (targets, matches!(value, Syntax::Tuple(_))) {
+            let value = match value {
+                // A connector of one element that is declared a pointer is one here.
+                Syntax::Name(name)
+                    if let (Syntax::Name(own), Some(pointer)) =
+                        (target, self.code.locals.get(name).and_then(Local::declared_pointer))
+                        && matches!(self.code.locals.get(own), Some(Local::Ports(ports)) if ports[0].is_declared_pointer()) =>
+                {
+                    pointer.into()
+                }
+                _ => self.whole_value(value, self.takes_integers(target, body))?,
+            };
             return self.assign(target, value, body, out);
         }
         if let Some((last, earlier)) = targets.split_last()
             && let Some([port]) = self.written_ports(last)?.as_deref()
-            && let Some((combine, _)) = &port.combine
+            && let Some(combine) = &port.combine
         {
             let value = self.value(value, Mode::Code)?;
-            let old = self.exchange(port, combine, value)?;
-            let old = self.remember(&"old".into(), old, out);
+            let old = self.exchange(port, combine, value, out)?;
             return earlier.iter().try_for_each(|target| self.assign(target, old.clone(), body, out));
         }
-        let parts = |expr: &Expr| if let Expr::Tuple(items) = expr { items.to_vec() } else { vec![expr.clone()] };
+        let parts = |expr: &Syntax| if let Syntax::Tuple(items) = expr { items.to_vec() } else { vec![expr.clone()] };
         let mut values = Vec::new();
         for part in parts(value) {
-            let value = self.value(&part, Mode::Code)?;
+            let value = self.whole_value(&part, body.has_whole_output)?;
             values.push(self.remember(&"value".into(), value, out));
         }
         for target in targets.iter().map(parts) {
@@ -307,29 +342,61 @@ impl<'g> Lowerer<'g> {
         Ok(())
     }
 
+    /// Whether what is assigned to `target` ends up in an integer, as far as can be told.
+    fn takes_integers(&self, target: &Syntax, body: &Body) -> bool {
+        match target {
+            Syntax::Index(outer, _) => self.takes_integers(outer, body),
+            Syntax::Name(name) if body.variables.get(name).is_none_or(|known| known.is_fixed) => {
+                match self.code.locals.get(name) {
+                    Some(Local::Ports(ports)) => ports[0].dtype.is_integer(),
+                    Some(Local::Value(value)) => value.ty.is_integer(),
+                    None => body.has_whole_output,
+                }
+            }
+            _ => body.has_whole_output,
+        }
+    }
+
     /// In `a = b = value`, where `b` resolves conflicts, DaCe gives `a` what `b` held before: an atomic fetch.
-    fn exchange(&mut self, port: &Port<'g>, combine: &Combine, value: Value) -> Result<Value> {
-        if self.around.context == crate::Context::Device
+    fn exchange(&mut self, port: &Port<'g>, combine: &Combine, value: Value, out: &mut Vec<Stmt>) -> Result<Value> {
+        if self.around.context == Context::Device
             || combine.result.mentions(&|var| var != combine.old && var != combine.new)
         {
             refuse!("a chained assignment ends in a write-conflict resolution that reads symbols or runs on a GPU"; help: "assign one name at a time");
         }
-        let vars = &self.program.vars;
-        let function = format!(
-            "[]({}, {}) {{ return {}; }}",
-            vars.declarator(combine.old),
-            vars.declarator(combine.new),
-            vars.show(&combine.result)
-        );
-        Ok(Value::new(
-            Ex::call("fp::atomic_update", [port.pointer.clone(), value.assigned_to(&port.dtype), Ex::text(function)]),
-            port.dtype.clone(),
-        ))
+        let old = self.stand_in(&"old".into(), &Port { declared: None, ..port.clone() }, None, out);
+        let (value, combine) = (value.assigned_to(&port.dtype), combine.with(Sharing::Atomic));
+        out.push(Stmt::Update(Box::new(Update { target: port.place(), value, combine, fetch: Some(old.ex.clone()) })));
+        Ok(old)
     }
 
-    fn assign(&mut self, target: &Expr, value: Value, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {
+    /// As in C, assigning a pointer to a connector that is one moves no data, and only points the connector elsewhere.
+    fn repoint(&mut self, name: &Name, value: &Value, body: &mut Body) -> Option<Stmt> {
+        let Some(Local::Ports(ports)) = self.code.locals.get_mut(name) else { return None };
+        let first = ports[0].pointer.clone();
+        if !ports[0].is_pointer() || value.ty.pointee().is_none() || (value.ty == ports[0].dtype) {
+            return None;
+        }
+        let (var, _) = body.pointers.entry(name.clone()).or_insert_with(|| {
+            let var = self.program.vars.add(name.clone(), first.ty().clone());
+            self.program.vars[var].storage =
+                first.base().map_or(flowprobe_ir::Storage::Heap, |base| self.program.vars[base].storage.clone());
+            (ports[0].pointer, ports[0].layout.corner, body.widened) = (self.program.vars.value(var), None, true);
+            ports.truncate(1);
+            (var, first.clone())
+        });
+        Some(Stmt::Assign(self.program.vars.value(*var), value.ex.clone().cast(first.ty())))
+    }
+
+    fn assign(&mut self, target: &Syntax, value: Value, body: &mut Body, out: &mut Vec<Stmt>) -> Result<()> {
         if value.ty == Type::Void {
             refuse!("what is assigned to `{target}` has no value");
+        }
+        if let Syntax::Name(name) = target
+            && let Some(repointing) = self.repoint(name, &value, body)
+        {
+            out.push(repointing);
+            return Ok(());
         }
         if let Some(ports) = self.written_ports(target)? {
             let value = if ports.len() > 1 { self.remember(&"value".into(), value, out) } else { value };
@@ -337,36 +404,39 @@ impl<'g> Lowerer<'g> {
             return Ok(());
         }
         let place = match target {
-            Expr::Name(name)
+            Syntax::Name(name)
                 if body.variables.contains_key(name)
-                    || !(self.locals.contains_key(name) || self.frame.assigned.contains(name)) =>
+                    || !(self.code.locals.contains_key(name) || self.frame.symbols.assigned.contains(name)) =>
             {
-                let place = self.local_variable(name, &value.ty, false, body);
-                if let (Ex::Var(var), true) = (&place.ex, place.ty == unknown()) {
+                let place = self.local_variable(name, &value, false, body);
+                if let (Expr::Var(var, _), true) = (&place.ex, place.ty == unknown()) {
                     // Only the C++ compiler knows the type, so each assignment declares the variable anew.
                     let fresh = self.variable(self.program.vars[*var].name.clone(), unknown());
                     out.push(Stmt::Declare(fresh, Some(value.exact())));
-                    self.locals.insert(name.clone(), Local::Value(Value::new(fresh.into(), unknown())));
+                    self.code.locals.insert(name.clone(), Local::Value(self.program.vars.value(fresh).into()));
                     return Ok(());
                 }
                 place
             }
-            Expr::Name(_) | Expr::Index(..) | Expr::Field(..) => self.value(target, Mode::Code)?,
+            Syntax::Name(_) | Syntax::Index(..) | Syntax::Field(..) => self.value(target, Mode::Code)?,
             _ => refuse!("`{target}` cannot be assigned"; help: "assign to a name, an element or a field"),
         };
+        if !place.ex.is_place() {
+            refuse!("`{target}` cannot be assigned"; help: "assign to a name, an element or a field");
+        }
         out.push(Stmt::Assign(place.ex.clone(), value.stored_in(&place)));
-        if let Expr::Name(name) = target {
-            out.extend(body.flags.get(name).map(|flag| Stmt::Assign((*flag).into(), Ex::text("true"))));
+        if let Syntax::Name(name) = target {
+            out.extend(body.flags.get(name).map(|flag| Stmt::Assign(self.program.vars.value(*flag), Expr::bool(true))));
         }
         Ok(())
     }
 
     /// The elements that `target` writes, if it is a connector that is written directly.
-    fn written_ports(&mut self, target: &Expr) -> Result<Option<Vec<Port<'g>>>> {
+    fn written_ports(&mut self, target: &Syntax) -> Result<Option<Vec<Port<'g>>>> {
         let (base, indices) =
-            if let Expr::Index(base, indices) = target { (&**base, Some(indices)) } else { (target, None) };
-        let Expr::Name(name) = base else { return Ok(None) };
-        let Some(Local::Ports(ports)) = self.locals.get(name).cloned() else { return Ok(None) };
+            if let Syntax::Index(base, indices) = target { (&**base, Some(indices)) } else { (target, None) };
+        let Syntax::Name(name) = base else { return Ok(None) };
+        let Some(Local::Ports(ports)) = self.code.locals.get(name).cloned() else { return Ok(None) };
         match indices {
             None => Ok(Some(ports)),
             Some(_) if !ports[0].takes_subscripts() => Ok(None),
@@ -378,18 +448,16 @@ impl<'g> Lowerer<'g> {
         }
     }
 
-    /// The variable `name`, made wide enough for `ty` unless an annotation has `fixed` its type.
-    fn local_variable(&mut self, name: &Name, ty: &Type, fixed: bool, body: &mut Body) -> Value {
-        let known = body.variables.get(name).copied();
-        let (var, fixed) = known.unwrap_or_else(|| (self.variable(name.clone(), ty.clone()), fixed));
-        let old = self.program.vars[var].ty.clone();
-        // C promotes narrow integers in every operation, which says nothing about the variable.
-        let promoted = *ty == Type::Int32 && old.is_integer() && old != Type::Bool;
-        let ty = if fixed || promoted || !ty.is_number() { old.clone() } else { old.common(ty) };
-        body.widened |= ty != old;
-        self.program.vars[var].ty = ty.clone();
-        body.variables.insert(name.clone(), (var, fixed));
-        self.locals.insert(name.clone(), Local::Value(Value::new(var.into(), ty.clone())));
-        Value::new(var.into(), ty)
+    /// The variable `name`, made wide enough for `value` unless an annotation has given its type.
+    fn local_variable(&mut self, name: &Name, value: &Value, is_fixed: bool, body: &mut Body) -> Value {
+        let known = body.variables.entry(name.clone()).or_insert_with(|| {
+            let inferred = Inferred::starting_with(value, &Type::Int64);
+            Variable { var: self.variable(name.clone(), inferred.ty.clone()), inferred, is_fixed }
+        });
+        body.widened |= !known.is_fixed && known.inferred.widen(value);
+        self.program.vars[known.var].ty = known.inferred.ty.clone();
+        let place = Value::from(self.program.vars.value(known.var));
+        self.code.locals.insert(name.clone(), Local::Value(place.clone()));
+        place
     }
 }

@@ -2,30 +2,35 @@
 
 use flowprobe_ir::{Code, End, Flow, Name, NodeId, NodeKind, Result, Statement, Within, refuse, root_name};
 
+use super::data::Located;
+use super::placement::Share;
 use super::{At, Lowerer};
-use crate::tree::{Ex, Stmt};
-use crate::{SiteData, SiteKind};
+use crate::analysis::liveness::is_live_into;
+use crate::loops::{Detail, Expr, Site, Stmt, SymbolMark};
+use crate::site::Context;
+use crate::site::SiteKind;
+use flowprobe_ir::Storage;
 
 impl<'g> Lowerer<'g> {
     pub(super) fn state(&mut self, at: At<'g>) -> Result<Vec<Stmt>> {
-        self.frame.views.clear();
-        self.frame.wires.clear();
-        self.frame.filled.clear();
-        let mut site = self.site(SiteKind::State, format!("state_{}", at.meta.label), at.meta, at.element);
-        site.nosync = at.state.nosync;
-        site.symbol_mark = at.state.symbol_mark.clone();
-        if site.symbol_mark.is_some() {
-            site.condition = self.mark_condition(at.state.symbol_mark_condition.as_ref())?;
+        self.frame.state = Default::default();
+        let mut symbols = None;
+        if let Some(mark) = at.state.symbol_mark.clone() {
+            let condition = self.mark_condition(at.state.symbol_mark_condition.as_ref())?;
             let variables =
-                self.frame.symbols.iter().filter(|(_, value)| matches!(value.ex, Ex::Var(_)) && value.ty.is_number());
-            site.symbols = variables.map(|(name, value)| (name.clone(), value.ty.clone(), value.ex.clone())).collect();
-            site.symbols.sort_by(|a, b| a.0.cmp(&b.0));
+                self.frame.symbols.iter().filter(|(_, value)| value.ex.as_var().is_some() && value.ty.is_number());
+            let mut values: Vec<_> =
+                variables.map(|(name, value)| (name.clone(), value.ty.clone(), value.ex.clone())).collect();
+            values.sort_by(|a, b| a.0.cmp(&b.0));
+            symbols = Some(Box::new(SymbolMark { mark, condition, symbols: values }));
         }
+        let detail = Detail::State { nosync: at.state.nosync, symbols };
+        let site = Site { detail, ..self.site(SiteKind::State, "state_", at.meta, at.element) };
         let (mut before, body, after) = self.scope(at, None)?;
         if before.is_empty() {
-            return Ok(vec![Stmt::site(site, body)]);
+            return Ok(vec![self.wrap(site, body)]);
         }
-        before.extend([Stmt::site(site, body)].into_iter().chain(after));
+        before.extend([self.wrap(site, body)].into_iter().chain(after));
         Ok(vec![Stmt::Block(before)])
     }
 
@@ -56,6 +61,18 @@ impl<'g> Lowerer<'g> {
         for &node in nodes {
             self.node(at, node, &mut body).within(|| at.state.graph[node].describe())?;
         }
+        for placed in &containers {
+            let Share::OnTrial { is_doubtful } = placed.sharing else { continue };
+            let Located { pointer, storage, .. } = self.container(placed.name)?;
+            // Kernels cannot hand anything on but through the device's memory.
+            let can_carry = is_doubtful
+                || self.frame.context == Context::Device
+                || self.around.context != Context::Device
+                || storage == Storage::GpuGlobal;
+            if can_carry && pointer.base().is_none_or(|var| is_live_into(&body, var, &self.program.vars)) {
+                self.lifetimes.carried.insert(placed.data);
+            }
+        }
         let (before, after) = self.finish(memory);
         Ok((before, body, after))
     }
@@ -68,7 +85,7 @@ impl<'g> Lowerer<'g> {
             NodeKind::Map(_) | NodeKind::Consume(_) => (SiteKind::Map, "scope_"),
             NodeKind::Nested(_) | NodeKind::Library(_) => (SiteKind::Node, ""),
         };
-        let mut site = self.site(kind, format!("{prefix}{}", node.meta.label), &node.meta, at.node(id));
+        let mut site = self.site(kind, prefix, &node.meta, at.node(id));
         let body = match &node.kind {
             NodeKind::Tasklet(tasklet) => self.tasklet(at, id, tasklet, out)?,
             NodeKind::Map(map) => self.map(at, id, map)?,
@@ -80,7 +97,7 @@ impl<'g> Lowerer<'g> {
         if kind != SiteKind::Tasklet {
             site.writes = written(at, at.state.layout.exit_of(id).unwrap_or(id));
         }
-        out.push(Stmt::site(site, body));
+        out.push(self.wrap(site, body));
         Ok(())
     }
 
@@ -94,7 +111,9 @@ impl<'g> Lowerer<'g> {
         let (graph, node) = (&at.state.graph, &at.state.graph[id]);
         let Some(access) = node.as_access() else { return Ok(()) };
         // A view that is also used where no edge binds it keeps its latest binding in a variable.
-        if let (Some(view), Some(kept)) = (self.view(at, id)?, self.frame.containers.get(root_name(&access.data))) {
+        if let (Some(view), Some(kept)) = (self.view(at, id)?, self.frame.containers.get(root_name(&access.data)))
+            && kept.pointer.is_place()
+        {
             out.push(Stmt::Assign(kept.pointer.clone(), view.pointer));
         }
         for edge in graph
@@ -104,13 +123,14 @@ impl<'g> Lowerer<'g> {
         {
             self.transfer(at, edge, out)?;
         }
-        if !node.meta.marks.is_empty() || self.options.selections.iter().any(|spec| offers_accesses(spec)) {
-            let mut site = self.site(SiteKind::Access, access.data.to_string(), &node.meta, at.node(id));
-            site.condition = self.mark_condition(access.mark_condition.as_ref())?;
+        if !node.meta.marks.is_empty() || self.input.offers_accesses {
+            let mut site = self.site(SiteKind::Access, "", &node.meta, at.node(id));
+            let condition = self.mark_condition(access.mark_condition.as_ref())?;
             let whole = (self.accessed(at, id, &access.data)?, None);
             // An argument's shape may name symbols that the library is not given.
-            site.data.extend(self.window(&whole).ok().map(|window| SiteData { name: access.data.clone(), window }));
-            out.push(Stmt::site(site, Vec::new()));
+            let data = Vec::from_iter(self.window(&whole).ok().map(|window| (access.data.clone(), window)));
+            site.detail = Detail::Data { data, condition };
+            out.push(self.wrap(site, Vec::new()));
         }
         for edge in graph.outgoing(id).into_iter().filter(|edge| !Self::runs_at_destination(at, *edge)) {
             self.transfer(at, edge, out)?;
@@ -133,7 +153,7 @@ impl<'g> Lowerer<'g> {
         Ok(())
     }
 
-    fn mark_condition(&mut self, code: Option<&Code>) -> Result<Option<Ex>> {
+    fn mark_condition(&mut self, code: Option<&Code>) -> Result<Option<Expr>> {
         let expr = match code {
             None => return Ok(None),
             Some(Code::Python(statements)) if let [Statement::Eval(expr)] = &**statements => expr.clone(),
@@ -146,8 +166,8 @@ impl<'g> Lowerer<'g> {
     }
 }
 
-/// Access sites are many and costly to describe, so they are only made where a selection could want them.
-fn offers_accesses(selection: &str) -> bool {
+/// Whether a selection could want the sites of access nodes.
+pub(super) fn offers_accesses(selection: &str) -> bool {
     let selection = selection.to_ascii_lowercase();
     selection.contains("access") || ["data", "save", "restore"].iter().any(|provider| selection.starts_with(provider))
 }

@@ -1,24 +1,19 @@
-//! Typed expressions, and Python's operators on them with the meaning that DaCe gives them.
+//! Values with their types in the graph, and Python's operators on them.
+//!
+//! They mean what they do in DaCe, except that a signed and an unsigned integer meet in a type that holds both.
 
 use flowprobe_ir::{BinaryOp, Result, Type, UnaryOp, refuse};
 
-use crate::tree::Ex;
+use crate::loops::{Binary, Conduct, Expr, Literal, Op, Unary, unknown};
 
-/// An expression with its type in the graph.
+/// An expression with its type in the graph. That is its own, except for an `int32` that is held in 64 bits.
 #[derive(Clone, Debug)]
 pub struct Value {
-    pub ex: Ex,
+    pub ex: Expr,
     pub ty: Type,
-    /// Whether an `int32` is held in 64 bits.
-    pub wide: bool,
 }
 
-/// The type of what the user's own C++ returns, which only the C++ compiler knows.
-pub fn unknown() -> Type {
-    Type::Opaque("auto".into())
-}
-
-/// Whether C++ converts it to any other such type by itself.
+/// Whether an assignment converts it to any other such type by itself.
 fn is_plain(ty: &Type) -> bool {
     ty.is_integer() || matches!(ty, Type::Float32 | Type::Float64)
 }
@@ -27,81 +22,75 @@ fn lane(ty: &Type) -> &Type {
     if let Type::Vector(lane, _) = ty { lane } else { ty }
 }
 
+/// The type that holds the values of both. Nothing does for `uint64` and a signed type, and then the sign counts.
+pub fn holding(a: &Type, b: &Type) -> Type {
+    match a.common(b) {
+        Type::UInt32 | Type::UInt64 if a.is_signed() || b.is_signed() => Type::Int64,
+        Type::UInt8 | Type::UInt16 if a.is_signed() || b.is_signed() => Type::Int32,
+        common => common,
+    }
+}
+
+impl From<Expr> for Value {
+    fn from(ex: Expr) -> Value {
+        Value { ty: ex.ty().clone(), ex }
+    }
+}
+
 impl Value {
-    pub fn new(ex: Ex, ty: Type) -> Value {
-        Value { ex, ty, wide: false }
-    }
-
-    /// A literal has the narrowest of C's types that holds it, as in DaCe.
     pub fn integer(value: i128) -> Value {
-        let literal = |suffix: &str, ty| Value::new(Ex::text(format!("{value}{suffix}")), ty);
-        match (i32::try_from(value), i64::try_from(value)) {
-            (Ok(small), _) if small != i32::MIN => Value::new(Ex::Int(small.into()), Type::Int32),
-            _ if u32::try_from(value).is_ok() => literal("U", Type::UInt32),
-            (_, Ok(large)) => Value::new(Ex::Int(large), Type::Int64),
-            _ if value > 0 => literal("ULL", Type::UInt64),
-            _ => Value::real(value as f64),
+        match (i64::try_from(value), u64::try_from(value)) {
+            (Ok(value), _) => Expr::Int(value),
+            (_, Ok(large)) => Expr::literal(Literal::Unsigned(large), Type::UInt64),
+            _ => Expr::real(value as f64),
+        }
+        .into()
+    }
+
+    /// The result of index arithmetic, as a value of type `int32` or `int64`.
+    pub fn from_index(ex: Expr, ty: Type) -> Value {
+        match ex {
+            Expr::Int(_) => Value::from(ex).cast(&ty),
+            _ => Value { ex: ex.index(), ty },
         }
     }
 
-    pub fn real(value: f64) -> Value {
-        let text = match value {
-            f64::INFINITY => "__builtin_huge_val()".to_owned(),
-            f64::NEG_INFINITY => "-__builtin_huge_val()".to_owned(),
-            _ if value.is_nan() => "__builtin_nan(\"\")".to_owned(),
-            _ => format!("{value:?}"),
-        };
-        Value::new(Ex::text(text), Type::Float64)
+    pub fn is_wide(&self) -> bool {
+        self.ty == Type::Int32 && *self.ex.ty() == Type::Int64
     }
 
-    /// The result of index arithmetic, as a value of the integer type `ty`.
-    pub fn from_index(ex: Ex, ty: Type) -> Value {
-        match (&ex, &ty) {
-            (Ex::Int(literal), _) => Value::integer((*literal).into()).cast(&ty),
-            (_, Type::Int32) => Value { ex, ty, wide: true },
-            _ => Value::new(ex, Type::Int64).cast(&ty),
-        }
+    /// Whether it is a bare literal that the unsigned type `ty` holds, and so takes that type, as in NumPy.
+    pub fn adapts_to(&self, ty: &Type) -> bool {
+        let most = ty.size().filter(|_| ty.is_unsigned()).map(|bytes| u64::MAX >> (64 - 8 * bytes));
+        self.ex.as_int().zip(most).is_some_and(|(value, most)| u64::try_from(value).is_ok_and(|value| value <= most))
     }
 
-    /// The expression, with exactly the C++ type that `ty` names.
-    pub fn exact(self) -> Ex {
-        if self.wide { self.ex.cast(self.ty) } else { self.ex }
+    /// The expression, with exactly the type `ty`.
+    pub fn exact(self) -> Expr {
+        if self.is_wide() { self.ex.cast(&self.ty) } else { self.ex }
     }
 
     /// The expression as a 64-bit integer, or a bare literal.
-    pub fn index(self) -> Ex {
-        match &self.ex {
-            Ex::Int(_) => self.ex,
-            Ex::Cast(Type::Int64 | Type::Int32, literal)
-                if literal.as_int().is_some_and(|value| i32::try_from(value).is_ok()) =>
-            {
-                (**literal).clone()
-            }
-            _ if self.wide || self.ty == Type::Int64 => self.ex,
-            _ => self.ex.cast(Type::Int64),
-        }
+    pub fn index(self) -> Expr {
+        self.ex.index()
     }
 
     /// An explicit conversion.
     #[must_use]
     pub fn cast(self, ty: &Type) -> Value {
-        if self.ty == *ty || *ty == unknown() {
-            self
-        } else if self.wide && ty.is_integer() {
-            Value::new(if *ty == Type::Int64 { self.ex } else { self.ex.cast(ty.clone()) }, ty.clone())
-        } else {
-            Value::new(self.exact().cast(ty.clone()), ty.clone())
+        match ty {
+            _ if self.ty == *ty || *ty == unknown() => self,
+            _ if ty.is_integer() => self.ex.cast(ty).into(),
+            _ => self.exact().cast(ty).into(),
         }
     }
 
     /// The expression to assign to something of type `ty`.
-    pub fn assigned_to(self, ty: &Type) -> Ex {
+    pub fn assigned_to(self, ty: &Type) -> Expr {
+        let is_opaque = matches!(self.ty, Type::Opaque(_)) || matches!(ty, Type::Opaque(_));
         if self.ty.is_integer() && ty.is_integer() {
             self.ex
-        } else if (is_plain(&self.ty) && is_plain(ty))
-            || matches!(self.ty, Type::Opaque(_))
-            || matches!(ty, Type::Opaque(_))
-        {
+        } else if (is_plain(&self.ty) && is_plain(ty)) || is_opaque {
             self.exact()
         } else {
             self.cast(ty).ex
@@ -109,96 +98,206 @@ impl Value {
     }
 
     /// The expression to assign to `variable`, which may be wider than its type says.
-    pub fn stored_in(self, variable: &Value) -> Ex {
-        let fits = self.ty.common(&Type::Int32) == Type::Int32 || self.ty == Type::Int64;
-        if variable.wide && !fits { self.cast(&variable.ty).ex } else { self.assigned_to(&variable.ty) }
+    pub fn stored_in(self, variable: &Value) -> Expr {
+        let is_converted = variable.is_wide() && !self.ty.is_integer();
+        if is_converted { self.cast(&variable.ty).ex } else { self.assigned_to(&variable.ty) }
     }
 
     /// The expression as a condition.
-    pub fn truth(self) -> Ex {
-        if self.ty.is_complex() { Ex::binary("!=", self.ex, Ex::Int(0)) } else { self.ex }
+    pub fn truth(self) -> Expr {
+        if self.ty.is_complex() { Expr::binary(Binary::Ne, self.ex, Expr::Int(0)) } else { self.ex }
     }
 
     pub fn unary(self, op: UnaryOp) -> Result<Value> {
         let ty = self.ty.arithmetic(&self.ty);
         Ok(match op {
-            UnaryOp::Not => Value::new(Ex::unary("!", self.truth()), Type::Bool),
-            UnaryOp::Invert if self.ty == Type::Bool => Value::new(Ex::unary("!", self.ex), Type::Bool),
+            UnaryOp::Not => (!self.truth()).into(),
+            UnaryOp::Invert if self.ty == Type::Bool => (!self.ex).into(),
             UnaryOp::Invert if lane(&ty).is_float() || lane(&ty).is_complex() => {
                 refuse!("`~` needs an integer, not {ty}")
             }
-            UnaryOp::Invert => Value { ex: Ex::unary("~", self.ex), ty, wide: self.wide },
-            UnaryOp::Negate => Value { ex: Ex::unary("-", self.ex), ty, wide: self.wide },
+            UnaryOp::Invert => Value { ex: Expr::unary(Unary::Invert, self.ex), ty },
+            UnaryOp::Negate if let Some(value) = self.ex.as_int() => Value::integer(-i128::from(value)),
+            UnaryOp::Negate => Value { ex: Expr::unary(Unary::Negate, self.ex), ty },
         })
     }
 
-    /// Both operands, and whether they are left in 64 bits, which gives the same result between signed integers.
-    fn operands(self, other: Value) -> (Ex, Ex, bool) {
-        let signed = |value: &Value| value.ty.is_signed() || value.ty == Type::Bool;
-        if (self.wide || other.wide) && signed(&self) && signed(&other) {
-            (self.ex, other.ex, true)
-        } else {
-            (self.exact(), other.exact(), false)
+    /// Whether one is signed and the other so wide and unsigned that C would make the first unsigned too.
+    fn clashes_with(&self, other: &Value) -> bool {
+        let one_way = |a: &Value, b: &Value| {
+            a.ty.is_signed() && matches!(b.ty, Type::UInt32 | Type::UInt64) && !a.adapts_to(&b.ty)
+        };
+        one_way(self, other) || one_way(other, self)
+    }
+
+    /// The type in which the two meet.
+    fn meeting(&self, other: &Value) -> Type {
+        match [self, other] {
+            _ if self.clashes_with(other) => Type::Int64,
+            [literal, unsigned] | [unsigned, literal]
+                if unsigned.ty == Type::UInt32 && literal.adapts_to(&Type::UInt32) =>
+            {
+                Type::UInt32
+            }
+            _ => self.ty.arithmetic(&other.ty),
         }
     }
 
-    /// Applies a C++ operator or function under the usual arithmetic conversions.
-    pub fn arithmetic(self, other: Value, apply: impl FnOnce(Ex, Ex) -> Ex) -> Value {
-        let ty = self.ty.arithmetic(&other.ty);
-        let (left, right, wide) = self.operands(other);
-        Value { ex: apply(left, right), wide: wide && ty == Type::Int32, ty }
+    /// Applies `op` in type `ty`, which is held in 64 bits if an operand is.
+    fn apply<const N: usize>(op: Op, ty: Type, condition: Option<Expr>, operands: [Value; N]) -> Value {
+        let is_wide = ty == Type::Int32 && operands.iter().any(Value::is_wide);
+        let operands = operands.map(|operand| if ty.is_integer() { operand.ex } else { operand.exact() });
+        let own = if is_wide { Type::Int64 } else { ty.clone() };
+        Value { ex: Expr::apply(op, own, condition.into_iter().chain(operands)), ty }
     }
 
-    /// Every operator but `**`.
+    /// An operator other than a comparison or a shift.
+    pub fn arithmetic(self, op: Binary, other: Value) -> Value {
+        let mut ty = self.meeting(&other);
+        if self.clashes_with(&other) && [&self.ty, &other.ty].contains(&&Type::UInt64) {
+            let (unsigned, signed) = if self.ty.is_signed() { (&other, &self) } else { (&self, &other) };
+            let clamped = |op, value: &Value, limit| value.clone().arithmetic(op, Value::integer(limit));
+            match op {
+                Binary::Min => {
+                    return clamped(op, unsigned, i64::MAX.into()).cast(&Type::Int64).arithmetic(op, signed.clone());
+                }
+                Binary::Max => return clamped(op, signed, 0).cast(&Type::UInt64).arithmetic(op, unsigned.clone()),
+                _ if op.divides() && self.ty.is_signed() => {}
+                // The bits are the same either way, and a hash has to stay unsigned.
+                _ => ty = Type::UInt64,
+            }
+        }
+        Value::apply(Op::Binary(op), ty, None, [self, other])
+    }
+
+    pub fn compare(self, op: Binary, other: Value) -> Value {
+        let [left, right] = match self.meeting(&other) {
+            _ if self.clashes_with(&other) && [&self.ty, &other.ty].contains(&&Type::UInt64) => {
+                [Expr::call("fp::order", Conduct::Pure, Type::Int32, [self.ex, other.ex]), Expr::Int(0)]
+            }
+            _ if self.clashes_with(&other) => [self.index(), other.index()],
+            ty if ty.is_integer() => [self.ex, other.ex],
+            _ => [self.exact(), other.exact()],
+        };
+        Expr::binary(op, left, right).into()
+    }
+
+    /// As in NumPy, the count's type widens the result. A literal or a symbol is Python's own integer, and has room.
+    pub fn shift(self, op: Binary, count: Value) -> Value {
+        let is_roomy = self.ex.as_int().is_some() || self.is_wide();
+        let ty = match self.ty.arithmetic(&self.ty) {
+            own if op == Binary::ShiftRight || !own.is_integer() || own.size() == Some(8) => own,
+            _ if is_roomy || (count.ex.as_int().is_none() && count.ty.size() == Some(8)) => Type::Int64,
+            own => own,
+        };
+        let own = if self.is_wide() { Type::Int64 } else { ty.clone() };
+        Value { ex: Expr::apply(Op::Binary(op), own, [self.ex, count.ex]), ty }
+    }
+
     pub fn binary(self, op: BinaryOp, other: Value) -> Result<Value> {
         let common = self.ty.common(&other.ty);
-        let whole = !lane(&common).is_float() && !lane(&common).is_complex();
-        let infix = |text| move |left, right| Ex::binary(text, left, right);
-        let call = |name: &'static str| move |left, right| Ex::call(name, [left, right]);
-        let compared = |text, left: Value, right| {
-            let (left, right, _) = left.operands(right);
-            Value::new(Ex::binary(text, left, right), Type::Bool)
-        };
-        if matches!(common, Type::Void | Type::Struct(_) | Type::Callback(_))
-            && !matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+        let op = operator(op);
+        if matches!(common, Type::Void | Type::Struct(_) | Type::Callback(_)) && !matches!(op, Binary::Eq | Binary::Ne)
         {
             refuse!("an operator is applied to {} and {}", self.ty, other.ty; help: "apply it to numbers");
         }
+        let takes_bits = op.is_shift() || matches!(op, Binary::BitAnd | Binary::BitOr | Binary::BitXor);
+        if takes_bits && (lane(&common).is_float() || lane(&common).is_complex()) {
+            refuse!("a bit operator is applied to {} and {}", self.ty, other.ty; help: "cast to an integer first")
+        }
         Ok(match op {
-            BinaryOp::And => Value::new(Ex::binary("&&", self.truth(), other.truth()), Type::Bool),
-            BinaryOp::Or => Value::new(Ex::binary("||", self.truth(), other.truth()), Type::Bool),
-            BinaryOp::Eq => compared("==", self, other),
-            BinaryOp::Ne => compared("!=", self, other),
-            BinaryOp::Lt => compared("<", self, other),
-            BinaryOp::Le => compared("<=", self, other),
-            BinaryOp::Gt => compared(">", self, other),
-            BinaryOp::Ge => compared(">=", self, other),
-            BinaryOp::Add => self.arithmetic(other, infix("+")),
-            BinaryOp::Sub => self.arithmetic(other, infix("-")),
-            BinaryOp::Mul => self.arithmetic(other, infix("*")),
-            BinaryOp::Div => self.arithmetic(other, infix("/")),
-            BinaryOp::Mod if common.is_integer() => self.arithmetic(other, infix("%")),
-            BinaryOp::Mod => self.arithmetic(other, call("fp::c_mod")),
-            BinaryOp::FloorDiv => self.arithmetic(other, call("fp::floor_div")),
-            BinaryOp::Pow => self.arithmetic(other, call("fp::pow")),
-            _ if !whole => {
-                refuse!("a bit operator is applied to {} and {}", self.ty, other.ty; help: "cast to an integer first")
-            }
-            BinaryOp::BitAnd => self.arithmetic(other, infix("&")),
-            BinaryOp::BitOr => self.arithmetic(other, infix("|")),
-            BinaryOp::BitXor => self.arithmetic(other, infix("^")),
-            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
-                let (ty, text) = (self.ty.arithmetic(&self.ty), if op == BinaryOp::ShiftLeft { "<<" } else { ">>" });
-                Value::new(Ex::binary(text, self.exact(), other.ex), ty)
-            }
+            _ if op.is_logical() => Expr::binary(op, self.truth(), other.truth()).into(),
+            _ if op.is_comparison() => self.compare(op, other),
+            _ if op.is_shift() => self.shift(op, other),
+            _ => self.arithmetic(op, other),
         })
     }
 
     pub fn select(condition: Value, then: Value, otherwise: Value) -> Value {
-        if then.ty.is_signed() && otherwise.ty.is_signed() {
-            return then.arithmetic(otherwise, |then, otherwise| Ex::select(condition.truth(), then, otherwise));
-        }
-        let ty = then.ty.common(&otherwise.ty);
-        Value::new(Ex::select(condition.truth(), then.cast(&ty).exact(), otherwise.cast(&ty).exact()), ty)
+        let ty = match [&then, &otherwise] {
+            [a, b] if a.ty.is_signed() && b.ty.is_signed() => {
+                return Value::apply(Op::Select, a.meeting(b), Some(condition.truth()), [then, otherwise]);
+            }
+            [literal, unsigned] | [unsigned, literal] if literal.adapts_to(&unsigned.ty) => unsigned.ty.clone(),
+            [a, b] => holding(&a.ty, &b.ty),
+        };
+        Expr::apply(Op::Select, ty.clone(), [condition.truth(), then.cast(&ty).exact(), otherwise.cast(&ty).exact()])
+            .into()
     }
+}
+
+fn operator(op: BinaryOp) -> Binary {
+    match op {
+        BinaryOp::Add => Binary::Add,
+        BinaryOp::Sub => Binary::Sub,
+        BinaryOp::Mul => Binary::Mul,
+        BinaryOp::Div => Binary::Div,
+        BinaryOp::FloorDiv => Binary::FloorDiv,
+        BinaryOp::Mod => Binary::Rem,
+        BinaryOp::Pow => Binary::Pow,
+        BinaryOp::ShiftLeft => Binary::ShiftLeft,
+        BinaryOp::ShiftRight => Binary::ShiftRight,
+        BinaryOp::BitAnd => Binary::BitAnd,
+        BinaryOp::BitOr => Binary::BitOr,
+        BinaryOp::BitXor => Binary::BitXor,
+        BinaryOp::And => Binary::And,
+        BinaryOp::Or => Binary::Or,
+        BinaryOp::Eq => Binary::Eq,
+        BinaryOp::Ne => Binary::Ne,
+        BinaryOp::Lt => Binary::Lt,
+        BinaryOp::Le => Binary::Le,
+        BinaryOp::Gt => Binary::Gt,
+        BinaryOp::Ge => Binary::Ge,
+    }
+}
+
+/// The type of a variable that Python gives none, from all that is assigned to it. It only ever grows.
+#[derive(Clone)]
+pub struct Inferred {
+    pub ty: Type,
+    /// Whether it is signed only because of literals that are not negative.
+    may_turn_unsigned: bool,
+}
+
+impl Inferred {
+    pub fn new(ty: Type) -> Inferred {
+        Inferred { ty, may_turn_unsigned: false }
+    }
+
+    /// From the first value. A literal gives it the type `for_literal`.
+    pub fn starting_with(value: &Value, for_literal: &Type) -> Inferred {
+        match value.ex.as_int() {
+            Some(literal) => Inferred { ty: value.ty.common(for_literal), may_turn_unsigned: literal >= 0 },
+            None => Inferred::new(value.ty.clone()),
+        }
+    }
+
+    /// Makes room for `value`, and says whether that changed the type.
+    pub fn widen(&mut self, value: &Value) -> bool {
+        let is_small_literal =
+            value.ex.as_int().is_some_and(|literal| self.ty.is_signed() && i8::try_from(literal).is_ok());
+        if !value.ty.is_number()
+            || value.adapts_to(&self.ty)
+            || is_small_literal
+            || is_only_promoted(&value.ex, &self.ty)
+        {
+            self.may_turn_unsigned &= !value.ex.as_int().is_some_and(|literal| literal < 0);
+            return false;
+        }
+        let ty = if self.may_turn_unsigned && value.ty == Type::UInt64 {
+            Type::UInt64
+        } else {
+            holding(&self.ty, &value.ty)
+        };
+        self.may_turn_unsigned &= !value.ty.is_signed() || value.ex.as_int().is_some_and(|literal| literal >= 0);
+        std::mem::replace(&mut self.ty, ty) != self.ty
+    }
+}
+
+/// Whether `expr` is an `int32` only because C promotes the narrow integers of type `ty` in it.
+fn is_only_promoted(expr: &Expr, ty: &Type) -> bool {
+    let is_narrow = ty.is_integer() && *ty != Type::Bool && ty.size() < Some(4) && *expr.ty() == Type::Int32;
+    let is_within = |operand: &Expr| operand.as_int().is_some() || operand.ty() == ty || is_only_promoted(operand, ty);
+    is_narrow
+        && matches!(expr.parts(), Some((Op::Binary(_) | Op::Unary(_), operands)) if operands.iter().all(is_within))
 }

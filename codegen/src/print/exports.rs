@@ -1,10 +1,11 @@
 //! Prints the exported functions. No exception leaves them: a failure is kept for the caller to ask about.
 
 use super::Printer;
-use super::function::Passing;
 use crate::names::string_literal;
+use crate::shared_exports;
+use crate::shared_exports::SharedExport;
+use crate::tree::Passing;
 use crate::tree::{Function, Workspace};
-use crate::{SharedExport, shared_exports};
 
 impl<'p> Printer<'p> {
     fn export(&mut self, head: String, inside: impl FnOnce(&mut Self)) {

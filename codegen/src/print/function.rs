@@ -5,9 +5,10 @@ use std::mem::take;
 
 use flowprobe_ir::Type;
 
+use super::Printer;
 use super::text::Text;
-use super::{Printer, type_name};
-use crate::tree::{Home, Outlined, Stmt, VarId, free_variables, walk, written_variables};
+use crate::names::type_name;
+use crate::tree::{Home, Outlined, Passing, Stmt, VarId, free_variables, walk};
 
 /// One printed function.
 pub(super) struct Printed {
@@ -24,22 +25,25 @@ impl<'p> Printer<'p> {
     pub(super) fn captures(&self, body: &[Stmt]) -> Vec<VarId> {
         let (vars, mut free) = (&self.program.vars, free_variables(body, &self.program.vars));
         let mut needs_state = free.iter().any(|var| vars[*var].home == Home::State);
-        walk(body, &mut |stmt| needs_state |= matches!(stmt, Stmt::Text(text) if text.contains("__state")));
+        walk(body, &mut |stmt| match stmt {
+            Stmt::Text(text) => needs_state |= text.contains("__state"),
+            Stmt::Outlined(inner) => free.extend(self.conventions[&inner.name].apart),
+            _ => {}
+        });
         free.retain(|var| vars[*var].home == Home::Local);
         free.extend(needs_state.then_some(self.program.state));
         free.into_iter().collect()
     }
 
-    /// `TYPE name`, with `__restrict__` on a pointer if no other of `among` can overlap it.
+    /// `TYPE name` for each.
     pub(super) fn parameters(&self, among: &[VarId], passing: &dyn Fn(VarId) -> Passing) -> String {
-        let vars = &self.program.vars;
-        let apart = among.iter().all(|var| vars[*var].is_alone());
         let parameter = |id: &VarId| {
-            let (var, ty) = (&vars[*id], type_name(&vars[*id].ty));
-            let restrict = if apart && (var.unique || var.length.is_some()) { " __restrict__" } else { "" };
+            let var = &self.program.vars[*id];
+            let ty = type_name(&var.ty) + if var.length.is_some() { "*" } else { "" };
             match passing(*id) {
-                _ if var.length.is_some() => format!("{ty}*{restrict} {}", var.name),
-                Passing::Value => format!("{ty}{restrict} {}", var.name),
+                Passing::Value => format!("{ty} {}", var.name),
+                Passing::Restrict => format!("{ty} __restrict__ {}", var.name),
+                Passing::RestrictIfApart => format!("fp::RestrictIf<fp_apart, {ty}> {}", var.name),
                 Passing::Reference => format!("{ty}& {}", var.name),
                 Passing::Copied => format!("{ty}& fp_{}", var.name),
             }
@@ -57,15 +61,13 @@ impl<'p> Printer<'p> {
     }
 
     pub(super) fn outlined(&mut self, function: &'p Outlined) {
-        let (vars, captures, written) =
-            (&self.program.vars, self.captures(&function.body), written_variables(&function.body, &self.program.vars));
+        let (vars, convention) = (&self.program.vars, &self.conventions[&function.name]);
+        let mut captures = self.captures(&function.body);
+        let flag = captures.iter().position(|var| Some(*var) == convention.apart).map(|at| captures.remove(at));
         let passing = |var: VarId| match &vars[var].ty {
             Type::Opaque(class) if class == "fp::Team" => Passing::Value,
-            Type::Opaque(_) | Type::Struct(_) | Type::Vector(..) => Passing::Reference,
-            _ if self.pointed_at.contains(&var) => Passing::Reference,
-            _ if vars[var].length.is_some() || !written.contains(&var) => Passing::Value,
-            _ if function.is_part => Passing::Copied,
-            _ => Passing::Reference,
+            Type::Opaque(_) | Type::Struct(_) | Type::Vector(..) if vars[var].length.is_none() => Passing::Reference,
+            _ => convention.parameters.get(&var).copied().unwrap_or(Passing::Value),
         };
         let copied: Vec<VarId> = captures.iter().copied().filter(|var| passing(*var) == Passing::Copied).collect();
         let wish = if function.is_part {
@@ -75,10 +77,12 @@ impl<'p> Printer<'p> {
         };
         let name = self.function_names.take(&wish);
         let head = format!("void {name}({})", self.parameters(&captures, &passing));
+        let template = if convention.apart.is_some() { "template <bool fp_apart> " } else { "" };
         let apart = function.is_part && !captures.contains(&self.program.state) && !self.sees_user_code(&function.body);
         let before = self.functions.len();
         // Inlining a function into its two calls, or a part into its whole, would only undo the division.
-        self.function(format_args!("{}FP_NOINLINE {head}", if apart { "" } else { "static " }), |this| {
+        self.function(format_args!("{template}{}FP_NOINLINE {head}", if apart { "" } else { "static " }), |this| {
+            flag.iter().for_each(|flag| this.line(format_args!("constexpr {} = fp_apart;", vars.declarator(*flag))));
             copied
                 .iter()
                 .for_each(|var| this.line(format_args!("{} = fp_{};", vars.declarator(*var), vars[*var].name)));
@@ -86,10 +90,18 @@ impl<'p> Printer<'p> {
             copied.iter().for_each(|var| this.line(format_args!("fp_{0} = {0};", vars[*var].name)));
         });
         if let [own @ .., last] = &mut self.functions[before..] {
-            last.apart = apart.then_some((head, own.len()));
+            last.apart = apart.then(|| (format!("{template}{head}"), own.len()));
+            convention.apart.iter().for_each(|_| last.text.line(format_args!("FP_BOTH_VERSIONS({name})")));
         }
         let arguments: Vec<&str> = captures.iter().map(|var| vars[*var].name.as_str()).collect();
-        self.line(format_args!("{name}({});", arguments.join(", ")));
+        match convention.apart {
+            Some(flag) => self.line(format_args!(
+                "({} ? {name}<true> : {name}<false>)({});",
+                vars[flag].name,
+                arguments.join(", ")
+            )),
+            None => self.line(format_args!("{name}({});", arguments.join(", "))),
+        }
     }
 
     /// All of the user's own C++ stays in the main unit, and so does whatever may refer to it.
@@ -98,13 +110,4 @@ impl<'p> Printer<'p> {
         walk(body, &mut |stmt| found |= matches!(stmt, Stmt::Foreign(_)));
         found
     }
-}
-
-/// How a variable gets into a function.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Passing {
-    Value,
-    Reference,
-    /// By reference, but the function works on a copy, which can stay in a register.
-    Copied,
 }

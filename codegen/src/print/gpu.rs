@@ -1,6 +1,7 @@
 //! Prints a kernel as a function, and its launch in its place.
 
-use super::{Printer, type_name};
+use super::Printer;
+use crate::names::type_name;
 use crate::tree::{Ex, Launch, Parameter};
 
 /// Each kernel's name is this and its map's label.

@@ -4,9 +4,13 @@ use askama::Template;
 use flowprobe_ir::Type;
 use indexmap::IndexSet;
 
+use crate::api::Argument;
+use crate::api::Signature;
 use crate::names::identifier;
+use crate::names::type_name;
+use crate::shared_exports;
+use crate::shared_exports::SharedExport;
 use crate::tree::Program;
-use crate::{Argument, SharedExport, Signature, shared_exports, type_name};
 
 /// Spells types in C, and collects the definitions that the spellings need.
 struct Types<'p> {

@@ -1,8 +1,8 @@
-//! Prints the statement tree. Every decision has been taken by then; this only spells it.
+//! Prints the C++ tree. Every decision has been taken by then; this only spells it.
 
 mod exits;
 mod exports;
-mod expression;
+
 mod function;
 mod gpu;
 mod header;
@@ -11,14 +11,18 @@ mod text;
 mod units;
 
 use exits::Enclosing;
-pub use expression::{Shown, type_name};
+
 use function::Printed;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use text::Text;
 
+use crate::api::File;
+use crate::api::Role;
+use crate::api::Vendor;
 use crate::names::Namer;
-use crate::tree::{Program, Stmt, VarId, pointed_at, walk};
-use crate::{File, Role, Site, SiteKind, Vendor};
+use crate::site::SiteKind;
+use crate::tree::Site;
+use crate::tree::{Conventions, Program, Stmt, walk};
 
 /// The printed library. The first file is the main unit.
 pub(crate) struct Output {
@@ -27,7 +31,7 @@ pub(crate) struct Output {
     pub lines: FxHashMap<u32, [u32; 3]>,
 }
 
-pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
+pub(crate) fn print(program: &Program, conventions: &Conventions, vendor: Vendor) -> Output {
     let mut has_foreign_code = !program.text.user_globals.is_empty();
     let mut function_names = Namer::default();
     program
@@ -49,7 +53,7 @@ pub(crate) fn print(program: &Program, vendor: Vendor) -> Output {
         program,
         vendor,
         standard_exceptions: has_foreign_code || program.uses_gpu,
-        pointed_at: pointed_at(&program.call.body),
+        conventions,
         in_kernel: false,
         out: Text::default(),
         enclosing: Vec::new(),
@@ -72,8 +76,7 @@ struct Printer<'p> {
     vendor: Vendor,
     /// Whether anything can throw a `std::exception`.
     standard_exceptions: bool,
-    /// No function may get a copy of these.
-    pointed_at: FxHashSet<VarId>,
+    conventions: &'p Conventions,
     in_kernel: bool,
     // These three are for the function at hand.
     out: Text,

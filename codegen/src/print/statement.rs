@@ -4,22 +4,12 @@ use std::fmt::{Display, Write};
 
 use flowprobe_ir::Type;
 
+use super::Printer;
 use super::exits::{Enclosing, may_throw};
 use super::text::Text;
-use super::{Printer, type_name};
-use crate::names::{comment, string_literal};
+use crate::names::{comment, string_literal, type_name};
 use crate::tree::{Allocate, Ex, For, Foreign, Parallel, Reduction, Stmt, Update};
-use crate::{Site, SiteKind};
-
-fn site_comment(site: &Site) -> Option<String> {
-    let kind = match site.kind {
-        _ if site.per_thread => return None,
-        SiteKind::Alloc | SiteKind::Init | SiteKind::Access => return None,
-        kind => kind.word(),
-    };
-    let source = site.source.as_ref().map(|source| format!(" ({}:{})", source.file, source.line));
-    Some(comment(&format!("{kind} {}{}", site.label, source.unwrap_or_default())))
-}
+use crate::tree::{Site, site_comment};
 
 impl<'p> Printer<'p> {
     pub(super) fn line(&mut self, text: impl Display) {
@@ -65,7 +55,11 @@ impl<'p> Printer<'p> {
             Stmt::Update(update) => self.update(update),
             Stmt::Text(text) => text.lines().for_each(|line| self.line(line)),
             Stmt::Foreign(foreign) => self.foreign(foreign),
-            Stmt::Block(body) => self.scope(body),
+            Stmt::Block(body) => {
+                let (comments, rest) = body.split_at(usize::from(matches!(body.first(), Some(Stmt::Comment(_)))));
+                self.list(comments);
+                self.scope(rest);
+            }
             Stmt::If(condition, then, otherwise) => self.branch(condition, then, otherwise),
             Stmt::While(condition, update, body) => self.repeat_while(condition, update, body),
             Stmt::For(repeat) => self.repeat_for(repeat),
@@ -85,7 +79,7 @@ impl<'p> Printer<'p> {
             Stmt::Parallel(team) => self.parallel(team),
             Stmt::Outlined(function) => self.outlined(function),
             Stmt::Launch(launch) => self.launch(launch),
-            Stmt::Map(_) | Stmt::Copy(_) => unreachable!("the host and GPU passes replace every map and copy"),
+            Stmt::Map(_) | Stmt::Copy(_) => unreachable!("the targets replace every map and copy"),
         }
     }
 
@@ -94,7 +88,8 @@ impl<'p> Printer<'p> {
             return;
         }
         let first = self.out.next_line();
-        site_comment(site).into_iter().for_each(|text| self.line(format_args!("// {text}")));
+        let about = site_comment(site.kind, &site.label, site.source.as_ref()).filter(|_| !site.per_thread);
+        about.into_iter().for_each(|text| self.line(format_args!("// {}", comment(&text))));
         let functions = self.functions.len();
         self.scope(body);
         if let Some(id) = site.id {
@@ -151,9 +146,14 @@ impl<'p> Printer<'p> {
         let before = |op| Ex::binary(op, axis.var.into(), axis.stop.clone());
         let condition = match axis.step {
             Ex::Int(..0) => before(">"),
+            Ex::Int(0) => Ex::text("false"),
             Ex::Int(_) => before("<"),
             _ if repeat.ascending => before("<"),
-            _ => Ex::select(Ex::binary(">", axis.step.clone(), Ex::Int(0)), before("<"), before(">")),
+            _ => Ex::select(
+                Ex::binary(">", axis.step.clone(), Ex::Int(0)),
+                before("<"),
+                Ex::binary("&&", axis.step.clone(), before(">")),
+            ),
         };
         let name = &vars[axis.var].name;
         let step =

@@ -2,10 +2,13 @@
 
 use super::function::Printed;
 use super::text::Text;
-use super::{Output, Printer, type_name};
+use super::{Output, Printer};
+use crate::api::File;
+use crate::api::Role;
+use crate::api::Vendor;
 use crate::names::identifier;
+use crate::names::type_name;
 use crate::tree::VarId;
-use crate::{File, Role, Vendor};
 
 /// The most units that the parts of a large graph are spread over.
 const MAX_UNITS: usize = 128;

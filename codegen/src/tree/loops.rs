@@ -40,16 +40,6 @@ impl Axis {
             _ => Ex::call("fp::ceil_div", [span, self.step.clone()]).at_least_zero(),
         }
     }
-
-    /// The value that comes `position` steps after the first.
-    pub(crate) fn nth(&self, position: Ex) -> Ex {
-        self.start.clone() + position * self.step.clone()
-    }
-
-    /// Keeps the values whose positions lie in `slice`, an `fp::Slice`.
-    pub(crate) fn narrow(&mut self, slice: VarId) {
-        [self.start, self.stop] = ["begin", "end"].map(|end| self.nth(Ex::from(slice).field(end)));
-    }
 }
 
 /// A counting loop, whose iterations run in order unless its pragma says otherwise.

@@ -2,10 +2,8 @@
 
 use flowprobe_ir::{Name, Storage, Type};
 
-use super::{Ex, Stmt, VarId, Vars};
-
-/// A temporary of at most this many elements lives on the stack.
-const STACK_ELEMENTS: i64 = 256;
+use super::{Ex, Reduction, VarId};
+use crate::names::type_name;
 
 /// A strided box of elements.
 ///
@@ -62,37 +60,6 @@ impl Window {
     pub fn count(&self) -> Ex {
         self.extents.iter().fold(Ex::Int(1), |product, extent| product * extent.clone().at_least_zero())
     }
-
-    /// Whether both lie in one container, or in two that the graph allows to overlap.
-    pub(crate) fn may_overlap(&self, other: &Window, vars: &Vars) -> bool {
-        let bases = self.pointer.base().zip(other.pointer.base());
-        bases.is_none_or(|(a, b)| a == b || !(vars[a].is_alone() && vars[b].is_alone()))
-    }
-
-    /// New, dense memory with this shape and type, which `out` declares. `for_kernels` puts it in the GPU's memory.
-    pub(crate) fn temporary(&self, name: &str, for_kernels: bool, vars: &mut Vars, out: &mut Vec<Stmt>) -> Window {
-        let (count, dtype) = (self.count(), self.dtype.clone());
-        let on_stack = count.as_int().filter(|count| *count <= STACK_ELEMENTS && !for_kernels);
-        let pointer = vars.add(name, if on_stack.is_some() { dtype.clone() } else { dtype.pointer() });
-        let storage = match on_stack {
-            Some(_) => Storage::Register,
-            None if for_kernels => Storage::GpuGlobal,
-            None => Storage::Heap,
-        };
-        let var = &mut vars[pointer];
-        (var.length, var.storage, var.unique) = (on_stack.map(i64::unsigned_abs), storage.clone(), dtype.is_number());
-        out.push(Stmt::Declare(pointer, None));
-        if on_stack.is_none() {
-            let holder = vars.add(format!("{name}_memory"), Type::Opaque("fp::HostBuffer".into()));
-            let allocate =
-                Allocate { name: name.into(), pointer, holder, count, alignment: 0, keep: false, pool: false };
-            out.extend([Stmt::Declare(holder, None), Stmt::Allocate(Box::new(allocate))]);
-        }
-        let after =
-            |axis: usize| self.extents[axis + 1..].iter().fold(Ex::Int(1), |product, next| product * next.clone());
-        let strides = (0..self.extents.len()).map(after).collect();
-        Window { pointer: pointer.into(), dtype, storage, extents: self.extents.clone(), strides }
-    }
 }
 
 /// Elements pair up in row-major order. The two windows have equal `extents`, unless no common shape was found.
@@ -108,25 +75,6 @@ pub struct Copy {
     pub combine: Option<(Combine, bool)>,
 }
 
-impl Copy {
-    /// Whether an element may be written before it is read, if the elements are copied one by one.
-    pub(crate) fn may_overlap(&self, vars: &Vars) -> bool {
-        let Copy { source, destination, .. } = self;
-        let in_place = source.dtype == destination.dtype && source.is_same(destination);
-        source.may_overlap(destination, vars) && !in_place
-    }
-
-    /// The two copies that do the same by way of new memory of the running thread's own, which `out` declares.
-    pub(crate) fn by_way_of_temporary(&self, vars: &mut Vars, out: &mut Vec<Stmt>) -> [Copy; 2] {
-        self.by_way_of(self.source.temporary(&format!("{}_held", self.label), false, vars, out))
-    }
-
-    /// The two copies that do the same by way of `held`. The second resolves conflicts.
-    pub(crate) fn by_way_of(&self, held: Window) -> [Copy; 2] {
-        [Copy { destination: held.clone(), combine: None, ..self.clone() }, Copy { source: held, ..self.clone() }]
-    }
-}
-
 /// Points `pointer` at `count` elements that `holder` owns. The holder frees them at the latest when its scope ends.
 #[derive(Clone, Debug)]
 pub struct Allocate {
@@ -134,7 +82,7 @@ pub struct Allocate {
     pub name: Name,
     /// Its `storage` says which memory.
     pub pointer: VarId,
-    /// Lowering gives it the type `fp::HostBuffer`.
+    /// An `fp::HostBuffer`, or an object with the same methods.
     pub holder: VarId,
     /// A negative number counts as zero.
     pub count: Ex,
@@ -146,27 +94,17 @@ pub struct Allocate {
     pub pool: bool,
 }
 
-/// Write-conflict resolutions that have a name, because they may be reordered and have an identity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reduction {
-    /// `old + new`.
-    Sum,
-    /// `old * new`.
-    Product,
-    /// The smaller of the two. Its identity is infinity, or the largest integer.
-    Min,
-    /// The larger of the two. Its identity is minus infinity, or the smallest integer.
-    Max,
-    /// `old & new`.
-    BitAnd,
-    /// `old | new`.
-    BitOr,
-    /// `old ^ new`.
-    BitXor,
-    /// `old && new`.
-    And,
-    /// `old || new`.
-    Or,
+impl Reduction {
+    /// The value that changes nothing.
+    pub fn identity(self, ty: &Type) -> Ex {
+        match self {
+            Reduction::Sum | Reduction::BitOr | Reduction::BitXor | Reduction::Or => Ex::Int(0).cast(ty.clone()),
+            Reduction::Product | Reduction::And => Ex::Int(1).cast(ty.clone()),
+            Reduction::BitAnd => Ex::Int(-1).cast(ty.clone()),
+            Reduction::Min => Ex::call(format!("fp::highest<{}>", type_name(ty)), []),
+            Reduction::Max => Ex::call(format!("fp::lowest<{}>", type_name(ty)), []),
+        }
+    }
 }
 
 /// How an old and a new value make the result.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use flowprobe_ir::{Name, Storage, StructType};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
-use super::{Ex, Stmt, VarId, Vars};
-use crate::{Needs, Signature};
+use super::{Ex, Stmt, VarId, Vars, Verbatim};
+use crate::api::{Needs, Signature};
 
 /// A whole library.
 #[derive(Clone, Debug)]
@@ -51,36 +51,6 @@ impl Program {
     /// The bodies of init, the call and exit.
     pub fn bodies_mut(&mut self) -> [&mut Vec<Stmt>; 3] {
         [&mut self.init.body, &mut self.call.body, &mut self.exit.body]
-    }
-}
-
-/// C++ from the user, from providers and from passes, that is printed as it is.
-#[derive(Clone, Debug, Default)]
-pub struct Verbatim {
-    /// Each as it follows `#include`, with its quotes or angle brackets.
-    pub includes: IndexSet<String>,
-    /// Member declarations of the state struct.
-    pub state_fields: IndexSet<String>,
-    /// The user's own code at file scope, after the state struct.
-    pub user_globals: IndexSet<String>,
-    /// Declarations at file scope that every unit sees.
-    pub declarations: Vec<String>,
-    /// Definitions at the end of the main unit, such as further exported functions.
-    pub definitions: Vec<String>,
-    /// C declarations for `NAME.h`.
-    pub interface: Vec<String>,
-    /// Further units for the C++ compiler, by file name. They include nothing of the graph's.
-    pub units: IndexMap<String, String>,
-}
-
-impl Verbatim {
-    /// Includes a header of the runtime (`flowprobe/NAME`) or of the system.
-    pub fn include(&mut self, header: &str) {
-        self.includes.insert(if header.starts_with("flowprobe/") {
-            format!("\"{header}\"")
-        } else {
-            format!("<{header}>")
-        });
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use flowprobe_ir::{Name, Type};
 
+use super::Site;
 use super::{Allocate, Axis, Copy, Ex, For, Map, Parallel, Update, VarId};
-use crate::Site;
 
 /// The target of a jump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +64,7 @@ pub enum Stmt {
     Allocate(Box<Allocate>),
     /// Frees what the holder has.
     Release(VarId),
-    /// Lowering makes maps and copies; the host and GPU passes turn them into loops, calls and launches.
+    /// Like a copy, it cannot be printed: the targets write both as loops, calls and launches.
     Map(Box<Map>),
     /// Moves, converts or accumulates a box of elements.
     Copy(Box<Copy>),

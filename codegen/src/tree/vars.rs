@@ -10,7 +10,19 @@ use super::Ex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VarId(u32);
 
-/// What the passes and the printer know about one variable.
+impl VarId {
+    pub(crate) fn new(index: usize) -> VarId {
+        VarId(index as u32)
+    }
+}
+
+impl FromIterator<Var> for Vars {
+    fn from_iter<I: IntoIterator<Item = Var>>(vars: I) -> Vars {
+        Vars(vars.into_iter().collect())
+    }
+}
+
+/// What providers and the printer know about one variable.
 #[derive(Clone, Debug)]
 pub struct Var {
     /// A wish until the naming pass has run, and the C++ identifier afterwards.

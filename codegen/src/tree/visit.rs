@@ -200,17 +200,3 @@ pub(crate) fn jumps_out(body: &[Stmt], is_source: &dyn Fn(&Stmt) -> bool) -> boo
     walk(body, &mut |stmt| labels.extend(if let Stmt::Label(label) = stmt { Some(*label) } else { None }));
     body.iter().any(|stmt| leaves(stmt, (false, false), &labels, is_source))
 }
-
-/// The variables whose address `body` keeps, so that they can change without being named.
-pub(crate) fn pointed_at(body: &[Stmt]) -> FxHashSet<VarId> {
-    let mut found = FxHashSet::default();
-    walk(body, &mut |stmt| {
-        let (Stmt::Assign(_, value) | Stmt::Declare(_, Some(value))) = stmt else { return };
-        value.walk(&mut |part| {
-            if let (Ex::Unary("&", _), [Ex::Var(var)]) = (part, part.operands()) {
-                found.insert(*var);
-            }
-        });
-    });
-    found
-}

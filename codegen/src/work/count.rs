@@ -1,38 +1,15 @@
 //! How often something is executed: a product of loop sizes, and of sums where one size depends on another loop.
 
-use flowprobe_ir::{BinaryOp, Expr, Name, UnaryOp};
+use super::integers::{Loop, Values, mentions, replace};
+use crate::analysis::affine::normal;
+use crate::loops::{Binary, Expr, Factor, Op, Unary, VarId};
 
-use super::integers::{Loop, Values, mentions, normal, replace};
-
-/// One factor of a count. It is never negative.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Factor {
-    /// This integer, or zero if it is negative.
-    Size(Expr),
-    /// Like `Size`, but at most 1: whether a branch is taken.
-    Taken(Expr),
-    /// The sum of a product, over `counter` from 0 to `trips` - 1.
-    Sum { counter: Name, trips: Expr, product: Vec<Factor> },
+fn sum(counter: VarId, trips: Expr, product: Vec<Factor>) -> Factor {
+    let is_closed = has_closed_sum(&product, counter) && product.iter().all(|factor| factor.span().is_some());
+    Factor::Sum { counter, trips, product, is_closed }
 }
 
-impl Factor {
-    pub fn mentions(&self, name: &Name) -> bool {
-        match self {
-            Factor::Size(expr) | Factor::Taken(expr) => mentions(expr, name),
-            Factor::Sum { trips, product, .. } => mentions(trips, name) || product.iter().any(|f| f.mentions(name)),
-        }
-    }
-
-    /// The integer, if this is no sum.
-    pub fn span(&self) -> Option<&Expr> {
-        match self {
-            Factor::Size(expr) | Factor::Taken(expr) => Some(expr),
-            Factor::Sum { .. } => None,
-        }
-    }
-}
-
-/// `product` with names replaced, unless a size becomes unknown. A branch that becomes unknown is assumed to be taken,
+/// `product` with variables replaced, unless a size becomes unknown. A branch that becomes unknown is assumed to be taken,
 /// which sets `assumed`.
 pub(super) fn replace_in(product: &[Factor], values: Values, assumed: &mut bool) -> Option<Vec<Factor>> {
     let mut result = Vec::new();
@@ -43,11 +20,9 @@ pub(super) fn replace_in(product: &[Factor], values: Values, assumed: &mut bool)
                 Some(expr) => result.push(Factor::Taken(expr)),
                 None => *assumed = true,
             },
-            Factor::Sum { counter, trips, product } => result.push(Factor::Sum {
-                counter: counter.clone(),
-                trips: replace(trips, values)?,
-                product: replace_in(product, values, assumed)?,
-            }),
+            Factor::Sum { counter, trips, product, .. } => {
+                result.push(sum(*counter, replace(trips, values)?, replace_in(product, values, assumed)?))
+            }
         }
     }
     Some(result)
@@ -55,51 +30,44 @@ pub(super) fn replace_in(product: &[Factor], values: Values, assumed: &mut bool)
 
 /// The sum of `product` over the iterations of a loop.
 pub(super) fn sum_over(product: &[Factor], over: &Loop) -> Option<Vec<Factor>> {
-    let (varying, mut result): (Vec<_>, Vec<_>) = product.iter().cloned().partition(|f| f.mentions(&over.var));
+    let (varying, mut result): (Vec<_>, Vec<_>) = product.iter().cloned().partition(|f| f.mentions(over.var));
     let trips = normal(&over.trips);
     if varying.is_empty() {
         result.insert(0, Factor::Size(trips));
         return Some(result);
     }
-    let value = over.value(Expr::Name(over.counter.clone()));
+    let value = over.current();
     let mut assumed = false;
-    let product = replace_in(&varying, &|name| (*name == over.var).then(|| Some(value.clone())), &mut assumed)?;
-    result.insert(0, Factor::Sum { counter: over.counter.clone(), trips, product });
+    let product = replace_in(&varying, &|var| (var == over.var).then(|| Some(value.clone())), &mut assumed)?;
+    result.insert(0, sum(over.counter, trips, product));
     (!assumed).then_some(result)
 }
 
-/// Whether the sum of `product` over `name` has a closed form.
-pub(super) fn has_closed_sum(product: &[Factor], name: &Name) -> bool {
-    product.iter().all(|factor| !factor.mentions(name) || factor.span().is_some_and(|span| bend(span, name).is_some()))
+/// Whether the sum of `product` over `var` has a closed form.
+pub(super) fn has_closed_sum(product: &[Factor], var: VarId) -> bool {
+    product.iter().all(|factor| !factor.mentions(var) || factor.span().is_some_and(|span| bend(span, var).is_some()))
 }
 
-/// How an expression curves as `name` grows: 0 not at all, 1 only upwards, -1 only downwards.
-fn bend(expr: &Expr, name: &Name) -> Option<i64> {
-    if !mentions(expr, name) {
+/// How an expression curves as `var` grows: 0 not at all, 1 only upwards, -1 only downwards.
+fn bend(expr: &Expr, var: VarId) -> Option<i64> {
+    if !mentions(expr, var) {
         return Some(0);
     }
     let agree = |a: i64, b: i64| (a * b >= 0).then_some((a + b).signum());
-    match expr {
-        Expr::Name(_) => Some(0),
-        Expr::Unary(UnaryOp::Negate, operand) => Some(-bend(operand, name)?),
-        Expr::Binary(op, operands) => {
-            let [left, right] = &**operands;
-            let (a, b) = (bend(left, name)?, bend(right, name)?);
-            let scaled = |bend: i64, by: &Expr| if bend == 0 { Some(0) } else { Some(bend * by.as_int()?.signum()) };
+    let scaled = |bend: i64, by: &Expr| if bend == 0 { Some(0) } else { Some(bend * by.as_int()?.signum()) };
+    match expr.parts() {
+        None => Some(0),
+        Some((Op::Cast, [inner])) => bend(inner, var),
+        Some((Op::Unary(Unary::Negate), [inner])) => Some(-bend(inner, var)?),
+        Some((Op::Binary(op), [left, right])) => {
+            let (a, b) = (bend(left, var)?, bend(right, var)?);
             match op {
-                BinaryOp::Add => agree(a, b),
-                BinaryOp::Sub => agree(a, -b),
-                BinaryOp::Mul if !mentions(left, name) => scaled(b, left),
-                BinaryOp::Mul if !mentions(right, name) => scaled(a, right),
-                _ => None,
-            }
-        }
-        Expr::Call(call) => {
-            let mut bends = call.arguments.iter().map(|argument| bend(argument, name));
-            match call.function.as_str() {
-                "Min" => bends.try_fold(-1, |all, next| agree(all, next?)),
-                "Max" => bends.try_fold(1, |all, next| agree(all, next?)),
-                "Abs" => (bends.next()?? == 0).then_some(1),
+                Binary::Add => agree(a, b),
+                Binary::Sub => agree(a, -b),
+                Binary::Mul if !mentions(left, var) => scaled(b, left),
+                Binary::Mul if !mentions(right, var) => scaled(a, right),
+                Binary::Min => agree(agree(-1, a)?, b),
+                Binary::Max => agree(agree(1, a)?, b),
                 _ => None,
             }
         }

@@ -1,25 +1,20 @@
 //! What is known about a run of statements, in terms of the variables' values at its start.
 
-use flowprobe_ir::{Expr, Name};
+use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::Accuracy;
-use super::count::{Factor, has_closed_sum, replace_in, sum_over};
+use super::count::{has_closed_sum, replace_in, sum_over};
 use super::footprint::Footprint;
-use super::integers::{Loop, Values, normal};
-use crate::tree::VarId;
+use super::integers::{Loop, Values};
+use crate::analysis::affine::normal;
+use crate::loops::{Distinct, Expr, Factor, Term, VarId, Work};
+use crate::site::Accuracy;
 
+/// The distinct bytes of a site with more boxes than this are not worth their formula.
+const MAX_BOXES: usize = 64;
 /// Beyond this many terms or footprints, a formula would cost more than it tells: the sites inside have their own.
 const MAX_TERMS: usize = 200;
 const MAX_FOOTPRINTS: usize = 400;
-
-/// Work that is done a number of times.
-#[derive(Clone, Debug)]
-pub(super) struct Term {
-    pub bytes: f64,
-    pub flops: f64,
-    pub times: Vec<Factor>,
-}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
@@ -83,6 +78,36 @@ impl Summary {
         self.assigned.extend(other.assigned);
     }
 
+    #[must_use]
+    pub fn and(mut self, other: Summary) -> Summary {
+        self.add(other);
+        self
+    }
+
+    /// Takes it back across statements that may change `changed` in any way.
+    pub fn forget(&mut self, changed: &FxHashSet<VarId>) {
+        if !changed.is_empty() {
+            self.replace(&|var| changed.contains(&var).then_some(None));
+        }
+    }
+
+    /// What a site keeps of it. `is_origin` tells the variables that only stand for an address.
+    pub fn work(&self, loaded: Vec<(VarId, Expr)>, is_origin: &dyn Fn(VarId) -> bool) -> Work {
+        let mut by_array: IndexMap<VarId, Vec<Footprint>> = IndexMap::new();
+        for footprint in &self.footprints {
+            let boxes = by_array.entry(footprint.array).or_default();
+            if !boxes.iter_mut().any(|known| known.absorb(footprint).is_some()) {
+                boxes.push(footprint.clone());
+            }
+        }
+        let is_small = by_array.values().map(Vec::len).sum::<usize>() <= MAX_BOXES;
+        let distinct = by_array.values().filter(|_| is_small).map(|boxes| Distinct {
+            boxes: boxes.iter().map(|each| (each.element_bytes as f64, each.count())).collect(),
+            stretch: Footprint::stretch(boxes).filter(|length| !length.mentions(is_origin)),
+        });
+        Work { terms: self.terms.clone(), distinct: distinct.collect(), accuracy: self.accuracy, loaded }
+    }
+
     /// Notes that the data may skip some of the work.
     pub fn may_be_skipped(&mut self) {
         self.accuracy.too_high |= !self.terms.is_empty();
@@ -118,10 +143,10 @@ impl Summary {
     /// Goes from one iteration to all. The probe would have to step through a sum that has no closed form, so one is
     /// accepted only if the program takes all those steps too.
     pub fn repeat(&mut self, over: &Loop, may_end_early: bool) {
-        let affordable = |times: &[Factor], var: &Name| !may_end_early || has_closed_sum(times, var);
+        let affordable = |times: &[Factor], var: VarId| !may_end_early || has_closed_sum(times, var);
         self.rewrite(
-            |times| sum_over(times, over).filter(|_| affordable(times, &over.var)),
-            |footprint| footprint.over(over).filter(|_| affordable(&footprint.count(), &over.var)),
+            |times| sum_over(times, over).filter(|_| affordable(times, over.var)),
+            |footprint| footprint.over(over).filter(|_| affordable(&footprint.count(), over.var)),
         );
     }
 

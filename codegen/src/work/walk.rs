@@ -1,264 +1,245 @@
 //! Summarises each kind of statement, and stores the result at the sites.
 
-use flowprobe_ir::{Expr, Storage, Type};
-use rustc_hash::FxHashSet;
+use flowprobe_ir::{Storage, Type};
+use indexmap::IndexMap;
 
-use super::count::Factor;
 use super::footprint::Footprint;
-use super::integers::{Integers, normal, plus};
-use super::operations::{flops, type_of};
-use super::summary::{Summary, Term};
-use super::{Routine, render};
-use crate::tree::{Combine, Ex, Foreign, Home, Stmt, VarId, Vars, Window, walk};
-use crate::{Context, Site, SiteKind};
+use super::integers::{Loop, cases, countable};
+use super::operations::flops;
+use super::summary::Summary;
+use crate::analysis::access::{self, Access, How, Part};
+use crate::analysis::affine::{Poly, normal};
+use crate::analysis::alias;
+use crate::loops::{Axis, Copy, Detail, Expr, Factor, Home, Library, Op, Program, SiteId, Stmt, Term, VarId, Window};
+use crate::site::{Context, SiteKind};
 
-pub(super) struct Walker<'v> {
-    pub vars: &'v Vars,
-    pub integers: Integers<'v>,
-    /// Pointers that only ever point into registers or at a scalar.
-    private: FxHashSet<VarId>,
+/// A branch on integers is counted exactly if its sides have no more terms than this, and else bounded.
+const MAX_CASES: usize = 32;
+
+pub(super) struct Walker<'p> {
+    pub program: &'p mut Program,
+    /// A stand-in for the address in each pointer that is not a variable, such as a member of a structure.
+    origins: IndexMap<Expr, VarId>,
 }
 
-impl<'v> Walker<'v> {
-    pub fn new(vars: &'v Vars, body: &[Stmt]) -> Self {
-        let mut walker = Self { vars, integers: Integers::new(vars), private: FxHashSet::default() };
-        walk(body, &mut |stmt| {
-            if let Stmt::Declare(pointer, Some(target)) = stmt
-                && vars[*pointer].ty.pointee().is_some()
-                && target.base().is_some_and(|base| !walker.is_memory(base))
-            {
-                walker.private.insert(*pointer);
-            }
-        });
-        walker
+impl<'p> Walker<'p> {
+    pub fn new(program: &'p mut Program) -> Self {
+        Walker { program, origins: IndexMap::new() }
     }
 
     /// Whether `var` points to an array in memory, rather than being a scalar, a register array or a table.
     fn is_memory(&self, var: VarId) -> bool {
-        let described = &self.vars[var];
+        let described = &self.program.vars[var];
         let is_near = matches!(described.storage, Storage::GpuShared) || described.home == Home::Global;
-        described.ty.pointee().is_some() && described.length.is_none() && !is_near && !self.private.contains(&var)
+        described.ty.pointee().is_some() && described.length.is_none() && !is_near
     }
 
-    /// The array that a pointer points into, and how far.
-    pub fn pointer(&mut self, pointer: &Ex) -> Option<(VarId, Option<Expr>)> {
-        match pointer {
-            Ex::Var(var) => Some((*var, Some(0.into()))),
-            Ex::Unary("&", place) => match &**place {
-                Ex::Index(parts) => self.element(&parts[0], &parts[1]),
-                _ => Some((place.base()?, None)),
-            },
-            // A member of a structure is told from the others by a name of its own.
-            _ => Some((pointer.base()?, Some(self.integers.origin(pointer)))),
+    fn counter(&mut self) -> VarId {
+        self.program.vars.add("counter", Type::Int64)
+    }
+
+    /// How far into its array a place lies, given as what [`alias::address`] says of it.
+    pub fn offset(&mut self, (root, offset): (&Expr, Poly)) -> Option<Expr> {
+        let offset = countable(&offset.to_expr())?;
+        if root.as_var().is_some() {
+            return Some(offset);
+        }
+        let vars = &mut self.program.vars;
+        let origin = *self.origins.entry(root.clone()).or_insert_with(|| vars.add("origin", Type::Int64));
+        Some(vars.value(origin) + offset)
+    }
+
+    pub fn statement(&mut self, stmt: &Stmt) -> Summary {
+        match stmt {
+            Stmt::If(condition, then, otherwise) => {
+                let (then, otherwise) = (self.list(then), self.list(otherwise));
+                let mut summary =
+                    match cases(condition).filter(|_| then.terms.len() + otherwise.terms.len() <= MAX_CASES) {
+                        Some([holds, fails]) => then.only_if(&holds).and(otherwise.only_if(&fails)),
+                        None => then.or(otherwise),
+                    };
+                summary.add(self.own(stmt));
+                summary
+            }
+            Stmt::While(_, steps, body) => {
+                let mut summary = self.list(body).and(self.list(steps)).and(self.own(stmt));
+                self.repeat(&mut summary, None);
+                summary
+            }
+            Stmt::For(counted) => {
+                counted.guard.into_iter().for_each(|guard| _ = self.site(guard, &[]));
+                let mut summary = self.axes(std::slice::from_ref(&counted.axis), &counted.body);
+                summary.assigned.extend((!counted.declares).then_some(counted.axis.var));
+                summary
+            }
+            Stmt::Map(map) => self.axes(&map.axes, &map.body),
+            Stmt::Copy(copy) => self.copy(copy),
+            Stmt::Site(site, body) => self.site(*site, body),
+            Stmt::Block(body) => self.list(body),
+            Stmt::Parallel(team) => self.list(&team.body),
+            Stmt::Break | Stmt::Continue => Summary { breaks: true, ..Summary::default() },
+            Stmt::Goto(target) => Summary { jumps: [target.0].into_iter().collect(), ..Summary::default() },
+            _ => self.own(stmt),
         }
     }
 
-    fn element(&mut self, pointer: &Ex, offset: &Ex) -> Option<(VarId, Option<Expr>)> {
-        let (array, start) = self.pointer(pointer)?;
-        Some((array, start.zip(self.integers.of(offset)).map(|(start, offset)| plus(start, offset))))
+    /// The operations in a statement's own expressions, and each element that it reads or writes, once.
+    fn own(&mut self, stmt: &Stmt) -> Summary {
+        let (mut summary, mut term) = (Summary::default(), Term { bytes: 0.0, flops: 0.0, times: Vec::new() });
+        stmt.for_each_expression(&mut |expr| term.flops += flops(expr));
+        // Only one side of a selection is worked out.
+        let has_work = |side: &Expr| {
+            flops(side) > 0.0
+                || side
+                    .any(&|part| matches!(part, Expr::Element(_)) && part.base().is_some_and(|var| self.is_memory(var)))
+        };
+        summary.accuracy.too_high =
+            stmt.has(&|part| matches!(part.parts(), Some((Op::Select, [_, a, b])) if has_work(a) || has_work(b)));
+        // The operations of the user's C++ are unknown, and so is what it does with pointers.
+        if let Stmt::Foreign(code) = stmt {
+            let is_hidden = |ty: &Type| ty.pointee().is_some() || ty.is_float() || ty.is_complex();
+            summary.accuracy.too_low = code.bindings.iter().any(|binding| is_hidden(&binding.ty));
+        }
+        let mut elements = Vec::new();
+        access::of_statement(stmt, &mut |Access { var, how, part }| match part {
+            Part::Variable if how.changes() && self.program.vars[var].ty.is_integer() => {
+                _ = summary.assigned.insert(var)
+            }
+            Part::Element(element) if self.is_memory(var) && !elements.contains(&(var, element, how.changes())) => {
+                elements.push((var, element, how.changes()))
+            }
+            Part::Handed if !matches!(how, How::Keep) => {
+                summary.accuracy.too_low |= self.is_memory(var) && self.program.vars[var].element().is_number()
+            }
+            _ => {}
+        });
+        if let Stmt::Declare(var, None) = stmt {
+            summary.assigned.extend(self.program.vars[*var].ty.is_integer().then_some(*var));
+        }
+        for (array, element, _) in elements {
+            // Following a pointer to a structure, or to the next array, is address arithmetic.
+            let ty = &element.buffer.element;
+            let is_data =
+                ty.pointee().is_none() && !(matches!(ty, Type::Struct(_)) && element.terms().next().is_none());
+            if let Some(bytes) = ty.size().filter(|_| is_data) {
+                term.bytes += bytes as f64;
+                summary.add_footprint(Footprint::element(array, bytes, self.offset(alias::position(element))));
+            }
+        }
+        summary.add_term(term);
+        summary
     }
 
-    pub fn statement(&mut self, stmt: &mut Stmt) -> Summary {
-        let mut summary = Summary::default();
-        match stmt {
-            Stmt::Declare(var, value) => {
-                self.evaluate(&mut summary, value.iter());
-                self.note_assigned(&mut summary, &Ex::Var(*var));
-            }
-            Stmt::Assign(target, value) => {
-                self.evaluate(&mut summary, [&*value]);
-                self.evaluate(&mut summary, [&*target]);
-                self.note_assigned(&mut summary, target);
-            }
-            Stmt::Update(update) => {
-                self.evaluate(&mut summary, [&update.value, &update.combine.result]);
-                self.evaluate(&mut summary, [&update.target]);
-                self.note_assigned(&mut summary, &update.target);
-            }
-            Stmt::Eval(call) => self.opaque_call(&mut summary, call),
-            Stmt::Foreign(code) => self.foreign(&mut summary, code),
-            Stmt::If(condition, then, otherwise) => summary = self.branch(condition, then, otherwise),
-            Stmt::While(condition, update, body) => summary = self.while_loop(condition, update, body),
-            Stmt::For(inner) => summary = self.axes(std::slice::from_ref(&inner.axis), &mut inner.body),
-            Stmt::Map(map) => summary = self.axes(&map.axes, &mut map.body),
-            Stmt::Copy(copy) => {
-                let combine = copy.combine.as_ref().map(|(combine, _)| combine);
-                summary = self.copy(&copy.source, &copy.destination, combine);
-            }
-            Stmt::Site(site, body) => summary = self.site(site, body),
-            Stmt::Break | Stmt::Continue => summary.breaks = true,
-            Stmt::Goto(target) => _ = summary.jumps.insert(target.0),
-            _ => {
-                let mut lists = Vec::new();
-                stmt.for_each_list_mut(&mut |list| lists.push(list));
-                for list in lists.into_iter().rev() {
-                    let earlier = self.list(list);
-                    self.forget(&mut summary, &earlier.assigned);
-                    summary.add(earlier);
-                }
-            }
+    fn axes(&mut self, axes: &[Axis], body: &[Stmt]) -> Summary {
+        let mut summary = self.list(body);
+        for axis in axes.iter().rev() {
+            let over = self.range(axis).filter(|_| !summary.assigned.contains(&axis.var));
+            self.repeat(&mut summary, over);
+            summary.add(self.own(&Stmt::Eval(Expr::list(axis.bounds().map(Expr::clone)))));
         }
         summary
     }
 
-    fn note_assigned(&self, summary: &mut Summary, target: &Ex) {
-        if let Ex::Var(var) = target
-            && self.vars[*var].ty.is_integer()
-        {
-            summary.assigned.insert(*var);
+    fn range(&mut self, axis: &Axis) -> Option<Loop> {
+        let [start, stop, step] = axis.bounds().map(countable);
+        let (start, step) = (start?, normal(&step?));
+        let span = normal(&(stop? - start.clone()));
+        let trips = match step {
+            Expr::Int(1) => span,
+            Expr::Int(-1) => normal(&-span),
+            _ => normal(&Expr::wide(crate::loops::Binary::CeilDiv, span, step.clone())),
+        };
+        Some(Loop { var: axis.var, start, step, trips, counter: self.counter() })
+    }
+
+    /// Goes from the summary of one iteration to that of a loop, whose range may be unknown.
+    fn repeat(&mut self, summary: &mut Summary, over: Option<Loop>) {
+        let assigned = std::mem::take(&mut summary.assigned);
+        let changes = |expr: &Expr| expr.mentions(&|var| assigned.contains(&var));
+        let may_end_early = std::mem::take(&mut summary.breaks) || !summary.jumps.is_empty();
+        summary.forget(&assigned);
+        match over.filter(|over| !changes(&over.trips) && !changes(&over.step)) {
+            Some(over) => summary.repeat(&over, may_end_early),
+            None => summary.lose_count(),
         }
-    }
-
-    /// Adds the operations in `values`, and each element that they name, once.
-    pub fn evaluate<'e>(&mut self, summary: &mut Summary, values: impl IntoIterator<Item = &'e Ex>) {
-        let mut elements = Vec::new();
-        let mut term = Term { bytes: 0.0, flops: 0.0, times: Vec::new() };
-        for value in values {
-            term.flops += flops(self.vars, value);
-            find_elements(value, &mut elements);
-            // Only one side of a selection is worked out.
-            value.walk(&mut |part| {
-                if let Ex::Select(parts) = part {
-                    summary.accuracy.too_high |= parts[1..].iter().any(|side| self.has_work(side));
-                }
-            });
+        if may_end_early {
+            summary.may_be_skipped();
         }
-        for element in elements {
-            let (Ex::Index(parts), Some(ty)) = (element, type_of(self.vars, element)) else { continue };
-            let Some((array, index)) = self.element(&parts[0], &parts[1]).filter(|(array, _)| self.is_memory(*array))
-            else {
-                continue;
-            };
-            // Following a pointer to a structure, or to the next array, is address arithmetic.
-            let is_data = ty.pointee().is_none() && !(matches!(ty, Type::Struct(_)) && parts[1] == Ex::Int(0));
-            if let Some(bytes) = ty.size().filter(|_| is_data) {
-                term.bytes += bytes as f64;
-                summary.add_footprint(Footprint::element(array, bytes, index));
-            }
-        }
-        summary.add_term(term);
-    }
-
-    fn has_work(&self, value: &Ex) -> bool {
-        let mut elements = Vec::new();
-        find_elements(value, &mut elements);
-        flops(self.vars, value) > 0.0 || elements.iter().filter_map(|ex| ex.base()).any(|array| self.is_memory(array))
-    }
-
-    /// A call may do anything with the pointers that it is given.
-    fn opaque_call(&mut self, summary: &mut Summary, call: &Ex) {
-        self.evaluate(summary, call.operands());
-        call.walk(&mut |part| {
-            if let Ex::Unary("&", place) = part {
-                self.note_assigned(summary, place);
-            }
-        });
-        summary.accuracy.too_low |=
-            call.mentions(&|var| self.is_memory(var) && self.vars[var].ty.pointee().is_some_and(Type::is_number));
-    }
-
-    /// The operations of the user's C++ are unknown, and so is what it does with pointers.
-    fn foreign(&mut self, summary: &mut Summary, code: &Foreign) {
-        for binding in &code.bindings {
-            self.evaluate(summary, [&binding.value]);
-            if binding.written {
-                self.note_assigned(summary, &binding.value);
-            }
-            summary.accuracy.too_low |=
-                binding.ty.pointee().is_some() || binding.ty.is_float() || binding.ty.is_complex();
-        }
-    }
-
-    fn sizes(&mut self, sizes: &[Ex]) -> Option<Vec<Factor>> {
-        sizes.iter().map(|size| Some(Factor::Size(normal(&self.integers.of(size)?)))).collect()
+        summary.assigned = assigned;
     }
 
     /// Adds what a window touches. Returns the size of an element, if the window lies in memory.
     fn touch(&mut self, summary: &mut Summary, window: &Window) -> Option<f64> {
-        let (array, first) = self.pointer(&window.pointer).filter(|(array, _)| self.is_memory(*array))?;
-        let bytes = window.dtype.size()?;
-        let mut footprint = Some(Footprint::element(array, bytes, first));
-        for (extent, stride) in window.extents.iter().zip(&window.strides).rev().filter(|axis| *axis.0 != Ex::Int(1)) {
-            let axis = self.integers.of(extent).zip(self.integers.of(stride));
-            footprint = footprint.zip(axis).and_then(|(footprint, (size, stride))| footprint.widened(size, stride));
+        let (array, bytes) = (window.pointer.base().filter(|array| self.is_memory(*array))?, window.dtype.size()?);
+        let mut footprint = Some(Footprint::element(array, bytes, self.offset(alias::address(&window.pointer))));
+        for (extent, stride) in window.extents.iter().zip(&window.strides).rev().filter(|axis| *axis.0 != Expr::Int(1))
+        {
+            let (axis, counter) = (countable(extent).zip(countable(stride)), self.counter());
+            footprint =
+                footprint.zip(axis).and_then(|(footprint, (size, stride))| footprint.widened(size, stride, counter));
         }
         footprint.into_iter().for_each(|footprint| summary.add_footprint(footprint));
         Some(bytes as f64)
     }
 
-    fn add_times(&mut self, summary: &mut Summary, bytes: f64, flops: f64, sizes: &[Ex]) {
-        match self.sizes(sizes) {
-            Some(times) => summary.add_term(Term { bytes, flops, times }),
-            None => summary.accuracy.too_low = true,
-        }
-    }
-
-    fn copy(&mut self, source: &Window, destination: &Window, combine: Option<&Combine>) -> Summary {
+    fn copy(&mut self, Copy { source, destination, combine, .. }: &Copy) -> Summary {
         let mut summary = Summary::default();
         let bytes = self.touch(&mut summary, source).or(self.touch(&mut summary, destination)).unwrap_or(0.0);
-        let flops = combine.map_or(0.0, |combine| flops(self.vars, &combine.result));
-        self.add_times(&mut summary, bytes, flops, &source.extents);
-        if let Ex::Unary("&", place) = &destination.pointer {
-            self.note_assigned(&mut summary, place);
-        }
+        add_times(&mut summary, bytes, combine.as_ref().map_or(0.0, |combine| flops(&combine.result)), &source.extents);
+        summary.assigned.extend(destination.pointer.addressed().and_then(Expr::as_var));
         summary
     }
 
-    fn routine(&mut self, routine: &Routine) -> Summary {
+    fn routine(&mut self, routine: &Library) -> Summary {
         let mut summary = Summary::default();
         for operand in &routine.operands {
             let bytes = self.touch(&mut summary, operand).unwrap_or(0.0);
-            self.add_times(&mut summary, bytes, 0.0, &operand.extents);
+            add_times(&mut summary, bytes, 0.0, &operand.extents);
         }
-        self.add_times(&mut summary, 0.0, routine.flops, &routine.times);
+        add_times(&mut summary, 0.0, routine.flops, &routine.times);
         summary
     }
 
-    fn site(&mut self, site: &mut Site, body: &mut [Stmt]) -> Summary {
+    fn site(&mut self, id: SiteId, body: &[Stmt]) -> Summary {
+        let (kind, context) = (self.program.sites[id].kind, self.program.sites[id].context);
         // A map whose range lies in data begins by loading it, which its probe can do just as well.
-        let loads = body.iter().take_while(|stmt| site.kind == SiteKind::Map && self.load(stmt).is_some()).count();
-        let (loads, body) = body.split_at_mut(loads);
+        let mut loaded: Vec<_> =
+            body.iter().map_while(|stmt| self.load(stmt).filter(|_| kind == SiteKind::Map)).collect();
+        let (loads, body) = body.split_at(loaded.len());
+        loaded.reverse();
         let mut summary = self.list(body);
-        if let Some(routine) = site.routine.take() {
+        if let Detail::Library(routine) = &self.program.sites[id].detail {
+            let routine = routine.clone();
             summary = Summary { assigned: summary.assigned, ..self.routine(&routine) };
         }
-        if matches!(site.kind, SiteKind::Alloc | SiteKind::Init | SiteKind::Access) {
+        if matches!(kind, SiteKind::Alloc | SiteKind::Init | SiteKind::Access) {
             return Summary { assigned: summary.assigned, ..Summary::default() };
         }
-        let is_blank = summary.terms.is_empty() && summary.accuracy.too_low;
-        if site.context != Context::Device && !site.per_thread && !is_blank {
-            site.work = Some(render::work(&summary, &self.integers));
+        if context != Context::Device && !(summary.terms.is_empty() && summary.accuracy.too_low) {
+            let is_origin = |var| self.origins.values().any(|origin| *origin == var);
+            self.program.sites[id].work = Some(Box::new(summary.work(loaded.clone(), &is_origin)));
         }
-        for stmt in loads.iter_mut().rev() {
-            if let Some((var, value)) = self.load(stmt) {
-                for count in
-                    site.work.iter_mut().flat_map(|work| [&mut work.bytes, &mut work.distinct_bytes, &mut work.flops])
-                {
-                    *count = count.rewrite(&mut |ex| (*ex == Ex::Var(var)).then(|| value.clone()));
-                }
-                self.assign(&mut summary, var, value);
-            }
-            summary.add(self.statement(stmt));
+        for (stmt, (var, value)) in loads.iter().rev().zip(&loaded) {
+            self.assign(&mut summary, *var, value);
+            summary.add(self.own(stmt));
         }
         summary
     }
 
     /// The variable and the value, if `stmt` declares an integer and working it out again has no effect.
-    fn load<'s>(&self, stmt: &'s Stmt) -> Option<(VarId, &'s Ex)> {
-        let Stmt::Declare(var, Some(value)) = stmt else { return None };
-        let mut is_plain =
-            self.vars[*var].ty.is_integer() && !value.mentions(&|var| self.vars[var].storage.is_device());
-        value.walk(&mut |part| is_plain &= !matches!(part, Ex::Call(..) | Ex::Invoke(_) | Ex::Text(_)));
-        is_plain.then_some((*var, value))
+    fn load(&self, stmt: &Stmt) -> Option<(VarId, Expr)> {
+        let (Stmt::Declare(var, Some(value)), vars) = (stmt, &self.program.vars) else { return None };
+        let is_plain = vars[*var].ty.is_integer()
+            && !value.any(&|part| {
+                part.conduct().is_some() || part.as_var().is_some_and(|var| vars[var].storage.is_device())
+            });
+        is_plain.then(|| (*var, value.clone()))
     }
 }
 
-/// Collects the distinct elements whose values `ex` uses. Taking an address uses none.
-fn find_elements<'e>(ex: &'e Ex, found: &mut Vec<&'e Ex>) {
-    match ex {
-        Ex::Unary("&", place) => return place.operands().iter().for_each(|operand| find_elements(operand, found)),
-        Ex::Index(_) if !found.contains(&ex) => found.push(ex),
-        _ => {}
+fn add_times(summary: &mut Summary, bytes: f64, flops: f64, sizes: &[Expr]) {
+    match sizes.iter().map(|size| Some(Factor::Size(normal(&countable(size)?)))).collect() {
+        Some(times) => summary.add_term(Term { bytes, flops, times }),
+        None => summary.accuracy.too_low = true,
     }
-    ex.operands().iter().for_each(|operand| find_elements(operand, found));
 }

@@ -92,8 +92,9 @@ impl Poly {
                 left.times(&inverse)
             }
             BinaryOp::Pow => {
-                let exponent = right.constant().filter(|exponent| (0..64).contains(exponent))?;
-                (0..exponent).try_fold(Self::number(1), |product, _| product.times(left))
+                let exponent = right.constant().filter(|exponent| (-63..64).contains(exponent))?;
+                let power = (0..exponent.abs()).try_fold(Self::number(1), |product, _| product.times(left))?;
+                if exponent < 0 { Self::binary(BinaryOp::Div, &Self::number(1), &power) } else { Some(power) }
             }
             BinaryOp::FloorDiv => Self::binary(BinaryOp::Div, left, right)?.floor(),
             BinaryOp::Mod => left.constant()?.checked_rem(right.constant()?).map(Self::number),

@@ -22,6 +22,63 @@ FP_HD inline void trap() {
 #endif
 }
 
+// ---- Memory that may overlap ----
+
+struct Dimension {
+  int64_t extent, stride;
+};
+
+// The bytes between the ends of one of the caller's arrays.
+struct Span {
+  uintptr_t begin, end;
+  bool is_written;
+};
+
+template <class T, size_t rank> Span span(const T* first, bool is_written, const Dimension (&axes)[rank]) {
+  Span all{reinterpret_cast<uintptr_t>(first), reinterpret_cast<uintptr_t>(first) + sizeof(T), is_written};
+  for (const Dimension& axis : axes) {
+    if (axis.extent <= 0) return {0, 0, false};
+    (axis.stride < 0 ? all.begin : all.end) += uintptr_t(axis.extent - 1) * uintptr_t(axis.stride) * sizeof(T);
+  }
+  return all;
+}
+
+// Whether no array that is written overlaps another.
+template <size_t count> FP_NOINLINE bool are_apart(const Span (&arrays)[count]) {
+  for (const Span& written : arrays) {
+    if (!written.is_written) continue;
+    for (const Span& other : arrays) {
+      if (&other != &written && other.begin < written.end && written.begin < other.end) return false;
+    }
+  }
+  return true;
+}
+
+// Whether different indices mean different elements: each axis has to step past all that the finer ones reach.
+template <size_t rank> bool is_distinct(const Dimension (&axes)[rank]) {
+  for (const Dimension& axis : axes) {
+    int64_t reach = 0;
+    for (const Dimension& finer : axes) {
+      if (&finer != &axis && abs(finer.stride) <= abs(axis.stride)) reach += max(finer.extent - 1, 0) * abs(finer.stride);
+    }
+    if (axis.extent > 1 && abs(axis.stride) <= reach) return false;
+  }
+  return true;
+}
+
+namespace detail {
+template <class Pointer> struct restricted;
+template <class T> struct restricted<T*> { using type = T* __restrict__; };
+}  // namespace detail
+
+template <bool apart, class Pointer>
+using RestrictIf = detail::either<apart, typename detail::restricted<Pointer>::type, Pointer>;
+
+// The version of a function for arrays that overlap is seldom run, and so is compiled for size, which is quick.
+#define FP_BOTH_VERSIONS(name)                 \
+  template decltype(name<true>) name<true>;    \
+  template __attribute__((cold)) decltype(name<false>) name<false>;
+
 // ---- Threads ----
 
 #ifdef _OPENMP
@@ -31,7 +88,8 @@ int thread_count() noexcept FP_C_SYMBOL(omp_get_num_threads);
 inline int thread_number() noexcept { return 0; }
 inline int thread_count() noexcept { return 1; }
 #endif
-inline int thread_limit() noexcept { return detail::max_threads(); }
+// More than any thread's number, in this team and in any that a map starts. None asks for more than `asked`.
+inline int thread_limit(int asked) noexcept { return max(detail::max_threads(), thread_count(), asked); }
 
 // One thread's place among those that share a map.
 struct Team {
@@ -138,6 +196,8 @@ class Member {
   int64_t meetings_ = 0;
   bool deserted_ = false;
 };
+
+inline void wait(Member& member) { member.wait(); }
 
 // Carries the first error out of a parallel region, which no exception may leave.
 class Relay {

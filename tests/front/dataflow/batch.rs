@@ -3,30 +3,36 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use flowprobe::codegen::{Generated, Options};
+use flowprobe::codegen::{Generated, Level};
 
 use super::calls::Case;
 use super::toolchain::Toolchain;
 use super::unit;
 use crate::support::{Finish, Sandbox};
 
-/// The settings of flowprobe's own with which each program is compiled.
-pub const LEVELS: &[Level] = &[("default", Options::default)];
-
-pub type Level = (&'static str, fn() -> Options);
+/// The levels at which each program is compiled.
+pub const LEVELS: &[Level] = &[Level::O0, Level::O1, Level::O2];
 
 /// What went wrong with a program. The text starts with a word for its kind, and a colon.
 pub type Verdict = Option<String>;
 
 /// Runs each call of each case `rounds` times, with each team of the host's.
-pub fn check(cases: &[&Case], (_, options): Level, toolchain: &Toolchain, rounds: u32) -> Vec<Verdict> {
-    let (mut verdicts, mut programs) = (Vec::new(), Vec::new());
+pub fn check(cases: &[&Case], level: Level, toolchain: &Toolchain, rounds: u32) -> Vec<Verdict> {
+    let (mut verdicts, mut programs) = (vec![None; cases.len()], Vec::new());
     for (number, case) in cases.iter().enumerate() {
-        let generated = unit::generate(&format!("program_{number}"), &case.program, &options());
-        verdicts.push(generated.map(|generated| programs.push((*case, generated))).err());
+        let generate = |level| unit::generate(&format!("program_{number}"), &case.program, level);
+        let lower = LEVELS.iter().take_while(|&&lower| lower != level).last().and_then(|&lower| generate(lower).ok());
+        match generate(level) {
+            // The same text has been run at the level before.
+            Ok(generated) if lower.is_some_and(|lower| lower.files == generated.files) => {}
+            Ok(generated) => programs.push((number, (*case, generated))),
+            Err(verdict) => verdicts[number] = Some(verdict),
+        }
     }
-    let ran = build_and_run(&programs, toolchain, rounds);
-    verdicts.iter_mut().filter(|verdict| verdict.is_none()).zip(ran).for_each(|(verdict, ran)| *verdict = ran);
+    let (numbers, programs): (Vec<_>, Vec<_>) = programs.into_iter().unzip();
+    for (number, verdict) in numbers.into_iter().zip(build_and_run(&programs, toolchain, rounds)) {
+        verdicts[number] = verdict;
+    }
     verdicts
 }
 

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Instant;
 
-use super::batch::{self, LEVELS, Level};
+use flowprobe::codegen::Level;
+
+use super::batch::{self, LEVELS};
 use super::calls::Case;
 use super::features::{self, Features};
 use super::program::Program;
@@ -65,7 +67,7 @@ fn check_batch<'t>(seeds: &[u64], toolchain: &'t Toolchain) -> (Vec<(Features, u
     for &level in LEVELS {
         for (case, verdict) in cases.iter().zip(batch::check(&Vec::from_iter(&cases), level, toolchain, 1)) {
             let Some(verdict) = verdict else { continue };
-            println!("seed {} ({}): {}", case.program.seed, level.0, verdict.lines().next().unwrap_or_default());
+            println!("seed {} ({level:?}): {}", case.program.seed, verdict.lines().next().unwrap_or_default());
             failures.push(Failure { program: case.program.clone(), verdict, level, toolchain });
         }
     }
@@ -83,6 +85,6 @@ fn report(failures: &[Failure<'_>]) {
             std::fs::write(&path, flowprobe::ir::write(&sdfg)).unwrap();
         }
         let flags = toolchain.flags.join(" ");
-        println!("\nseed {} ({}; C++ {flags}), shrunk to {}:\n{small}{verdict}", small.seed, level.0, path.display());
+        println!("\nseed {} ({level:?}; C++ {flags}), shrunk to {}:\n{small}{verdict}", small.seed, path.display());
     });
 }

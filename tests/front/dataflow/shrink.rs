@@ -2,7 +2,9 @@
 
 use flowprobe::ir::Schedule;
 
-use super::batch::{self, Level};
+use flowprobe::codegen::Level;
+
+use super::batch;
 use super::calls::Case;
 use super::expr::Expr;
 use super::number::Number;

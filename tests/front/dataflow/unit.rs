@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use flowprobe::Graph;
-use flowprobe::codegen::{Argument, File, Generated, Options, Role as FileRole};
+use flowprobe::codegen::{Argument, File, Generated, Level, Options, Role as FileRole};
 
 use super::build;
 use super::calls::Case;
@@ -13,10 +13,10 @@ use super::program::{GIVEN, Program, Role};
 use super::text::list;
 
 /// The C++ of `program`, or why there is none.
-pub fn generate(name: &str, program: &Program, options: &Options) -> Result<Generated, String> {
+pub fn generate(name: &str, program: &Program, level: Level) -> Result<Generated, String> {
     let compile = || {
         let sdfg = build::graph(name, program).build().map_err(|problems| format!("invalid: {problems}"))?;
-        let generated = Graph::new(sdfg).and_then(|graph| graph.generate(options, &mut []));
+        let generated = Graph::new(sdfg).and_then(|graph| graph.generate_at(level, &Options::default(), &mut []));
         generated.map_err(|problem| format!("refused: {problem}"))
     };
     catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| Err("panicked: in the compiler".to_owned()))

@@ -3,9 +3,8 @@
 use flowprobe_ir::{Result, Type, refuse};
 
 use super::Node;
-use super::loops::{blended, converted, is_small, scaled};
-use super::routines::{Group, MAX_RANK, takes};
-use crate::tree::{Ex, Stmt, Window};
+use super::loops::{blended, builtin, is_small, scaled};
+use crate::loops::{Binary, Expr, Stmt, Unit, Window};
 
 /// A contraction of at most this many products is left to plain loops.
 const SMALL: i64 = 512;
@@ -26,8 +25,8 @@ pub(crate) struct Contraction {
     pub out: Window,
     /// How many of the axes `out` has.
     pub kept: usize,
-    pub alpha: Ex,
-    pub beta: Ex,
+    pub alpha: Expr,
+    pub beta: Expr,
     /// Whether the first input is conjugated.
     pub conjugate: bool,
 }
@@ -35,7 +34,7 @@ pub(crate) struct Contraction {
 impl Contraction {
     /// The plain product. Dimensions of extent one are broadcast.
     pub fn new(inputs: &[Labelled], out: &Labelled) -> Result<Contraction> {
-        let mut axes: Vec<(usize, Ex)> = Vec::new();
+        let mut axes: Vec<(usize, Expr)> = Vec::new();
         let mut kept = 0;
         for (place, operand) in std::iter::once(out).chain(inputs).enumerate() {
             for (label, extent, _) in operand.dimensions() {
@@ -55,21 +54,21 @@ impl Contraction {
         let aligned = |operand: &Labelled| {
             let stride = |label: usize| {
                 let own = operand.dimensions().filter(|(own, ..)| *own == label);
-                own.fold(Ex::Int(0), |sum, (.., stride)| sum + stride.clone())
+                own.fold(Expr::Int(0), |sum, (.., stride)| sum + stride.clone())
             };
             let (strides, extents) = axes.iter().map(|(label, extent)| (stride(*label), extent.clone())).unzip();
             Window { extents, strides, ..operand.window.clone() }
         };
         let (inputs, out) = (inputs.iter().map(aligned).collect(), aligned(out));
-        Ok(Contraction { inputs, out, kept, alpha: Ex::Int(1), beta: Ex::Int(0), conjugate: false })
+        Ok(Contraction { inputs, out, kept, alpha: Expr::Int(1), beta: Expr::Int(0), conjugate: false })
     }
 }
 
 impl Labelled {
     /// The label, extent and stride of each dimension with more than one element.
-    fn dimensions(&self) -> impl Iterator<Item = (usize, &Ex, &Ex)> {
+    fn dimensions(&self) -> impl Iterator<Item = (usize, &Expr, &Expr)> {
         let all = self.labels.iter().zip(&self.window.extents).zip(&self.window.strides);
-        all.map(|((label, extent), stride)| (*label, extent, stride)).filter(|(_, extent, _)| **extent != Ex::Int(1))
+        all.map(|((label, extent), stride)| (*label, extent, stride)).filter(|(_, extent, _)| **extent != Expr::Int(1))
     }
 }
 
@@ -77,23 +76,25 @@ impl Node<'_> {
     pub(super) fn contract(&mut self, product: &Contraction) {
         let Contraction { inputs, out, kept, alpha, beta, conjugate } = product;
         let ty = &out.dtype;
-        let uniform = takes(ty) && *ty != Type::Bool && inputs.iter().all(|input| input.dtype == *ty);
+        let uniform = Unit::takes(ty) && *ty != Type::Bool && inputs.iter().all(|input| input.dtype == *ty);
         // An integer routine would truncate a fractional coefficient before using it.
         let exact = !ty.is_integer() || (alpha.as_int().is_some() && beta.as_int().is_some());
-        let worthwhile = (kept + 1..=MAX_RANK).contains(&out.rank()) && !is_small(&out.extents, SMALL);
+        let worthwhile = (kept + 1..=Unit::MAX_RANK).contains(&out.rank()) && !is_small(&out.extents, SMALL);
         match &**inputs {
             [x, y] if self.on_host() && uniform && exact && worthwhile && !conjugate => {
                 let statement = if out.rank() == 1 {
-                    let arguments = [&out.extents[0], &x.pointer, &x.strides[0], &y.pointer, &y.strides[0]];
-                    let sum = self.routine(Group::Dot, "dot", (None, &[ty]), arguments.map(Ex::clone));
+                    let [from_x, from_y] = [x, y].map(|input| input.pointer.clone().read_only());
+                    let arguments = [&out.extents[0], &from_x, &x.strides[0], &from_y, &y.strides[0]];
+                    let sum = self.routine(Unit::Dot, "dot", &[ty], ty.clone(), arguments.map(Expr::clone));
                     Stmt::Assign(out.first(), blended(scaled(alpha, sum), beta, out.first()))
                 } else {
                     let axis = |d: usize| {
-                        Ex::braces([&out.extents, &x.strides, &y.strides, &out.strides].map(|list| list[d].clone()))
+                        Expr::list([&out.extents, &x.strides, &y.strides, &out.strides].map(|list| list[d].clone()))
                     };
+                    let [from_x, from_y] = [x, y].map(|input| input.pointer.clone().read_only());
                     let arguments =
-                        [alpha, &x.pointer, &y.pointer, beta, &out.pointer, &Ex::braces((0..out.rank()).map(axis))];
-                    Stmt::Eval(self.routine(Group::Products, "contract", (None, &[ty]), arguments.map(Ex::clone)))
+                        [alpha, &from_x, &from_y, beta, &out.pointer, &Expr::list((0..out.rank()).map(axis))];
+                    Stmt::Eval(self.routine(Unit::Products, "contract", &[ty], Type::Void, arguments.map(Expr::clone)))
                 };
                 self.count_routine(2.0, &out.extents, ty);
                 self.body.push(statement);
@@ -109,16 +110,16 @@ impl Node<'_> {
         let ty = if widest.is_float() { widest.common(&Type::Float32) } else { widest };
         let results = out.picked(&(0..*kept).collect::<Vec<_>>());
         self.for_each(&results, |node, outer| {
-            let (sum, inner) = (node.variable("sum", ty.clone()), node.nest("k", &out.extents[*kept..]));
+            let ((var, sum), inner) = (node.variable("sum", ty.clone()), node.nest("k", &out.extents[*kept..]));
             let indices = [outer, &inner.indices].concat();
-            let mut factors = inputs.iter().map(|input| converted(input.at(&indices), &input.dtype, &ty));
-            let first = factors.next().unwrap_or(Ex::Int(1));
-            let first = if *conjugate { Ex::call("fp::conj", [first]) } else { first };
-            let term = factors.fold(first, |term, factor| Ex::binary("*", term, factor));
-            let mut body = vec![Stmt::Declare(sum, Some(Ex::Int(0)))];
-            body.extend(inner.in_order(vec![Stmt::Assign(sum.into(), Ex::binary("+", sum.into(), term))]));
-            let value = blended(scaled(alpha, sum.into()), beta, results.at(outer));
-            body.push(Stmt::Assign(results.at(outer), converted(value, &ty, &out.dtype)));
+            let mut factors = inputs.iter().map(|input| input.at(&indices).cast(&ty));
+            let first = factors.next().unwrap_or(Expr::Int(1));
+            let first = if *conjugate { builtin("conj", first) } else { first };
+            let term = factors.fold(first, |term, factor| Expr::binary(Binary::Mul, term, factor));
+            let mut body = vec![Stmt::Declare(var, Some(Expr::Int(0)))];
+            body.extend(inner.in_order(vec![Stmt::Assign(sum.clone(), Expr::binary(Binary::Add, sum.clone(), term))]));
+            let value = blended(scaled(alpha, sum), beta, results.at(outer));
+            body.push(Stmt::Assign(results.at(outer), value.cast(&out.dtype)));
             body
         });
     }

@@ -4,10 +4,9 @@ use flowprobe_ir::Type;
 
 use super::Node;
 use super::contraction::Contraction;
-use super::loops::{converted, is_small, scaled};
-use crate::gpu::{QUEUED, read_only};
-use crate::tree::{Combine, Ex, Reduction, Spread, Stmt, Update, Window};
-use crate::type_name;
+use super::loops::{is_small, scaled};
+use crate::loops::{Binary, Combine, Conduct, Expr, Routine, Sharing, Spread, Stmt, Window};
+use crate::reduction::Reduction;
 
 /// A result of at most this many terms is left to one thread.
 const FEW_TERMS: i64 = 32;
@@ -15,7 +14,7 @@ const FEW_TERMS: i64 = 32;
 /// The axes of a contraction that is a batch of matrix products: batch, rows, columns and the summed one.
 fn matrix_axes(Contraction { inputs, out, kept, .. }: &Contraction) -> Option<[Option<usize>; 4]> {
     let [a, b] = &**inputs else { return None };
-    let has = |window: &Window, axis: usize| window.strides[axis] != Ex::Int(0);
+    let has = |window: &Window, axis: usize| window.strides[axis] != Expr::Int(0);
     let last = |own: &Window, other: &Window| (0..*kept).rfind(|axis| has(own, *axis) && !has(other, *axis));
     let (row, column) = (last(a, b)?, last(b, a)?);
     let batch = (0..*kept).find(|axis| ![row, column].contains(axis));
@@ -45,17 +44,17 @@ impl Node<'_> {
             return false;
         }
         let results = out.picked(&(0..*kept).collect::<Vec<_>>());
-        if *beta != Ex::Int(1) {
+        if *beta != Expr::Int(1) {
             self.assign_each(&results, [results.clone()], |[old]| {
-                if *beta == Ex::Int(0) { Ex::Int(0) } else { scaled(beta, old) }
+                if *beta == Expr::Int(0) { Expr::Int(0) } else { scaled(beta, old) }
             });
         }
-        let [old, new] = ["old", "value"].map(|name| self.variable(name, ty.clone()));
-        let sum =
-            Combine { old, new, result: Ex::binary("+", old.into(), new.into()), reduction: Some(Reduction::Sum) };
+        let [(old, before), (new, added)] = ["old", "value"].map(|name| self.variable(name, ty.clone()));
+        let result = Expr::binary(Binary::Add, before, added);
+        let sum = Combine { old, new, result, reduction: Some(Reduction::Sum), sharing: Sharing::Undecided };
         self.accumulate(out, &sum, |indices| {
-            let term = inputs.iter().map(|input| input.at(indices)).reduce(|a, b| Ex::binary("*", a, b));
-            scaled(alpha, term.unwrap_or(Ex::Int(1)))
+            let term = inputs.iter().map(|input| input.at(indices)).reduce(|a, b| Expr::binary(Binary::Mul, a, b));
+            scaled(alpha, term.unwrap_or(Expr::Int(1)))
         });
         true
     }
@@ -63,27 +62,25 @@ impl Node<'_> {
     fn gemm(&mut self, product: &Contraction, axes: [Option<usize>; 4]) {
         let Contraction { inputs, out, alpha, beta, .. } = product;
         let ty = &out.dtype;
-        let list = |values: &[Ex], chosen: &[usize], absent: i64| {
-            Ex::braces(
-                chosen
-                    .iter()
-                    .map(|at| axes[*at].map_or(Ex::Int(absent), |axis| values[axis].clone().cast(Type::Int64))),
-            )
+        let list = |values: &[Expr], chosen: &[usize], absent: i64| {
+            Expr::list(chosen.iter().map(|at| axes[*at].map_or(Expr::Int(absent), |axis| values[axis].clone().index())))
         };
         let arguments = [
             list(&out.extents, &[0, 1, 2, 3], 1),
-            alpha.clone().cast(ty.clone()),
-            inputs[0].pointer.clone().cast(read_only(ty)),
+            alpha.clone().cast(ty),
+            inputs[0].pointer.clone().read_only(),
             list(&inputs[0].strides, &[0, 1, 3], 0),
-            inputs[1].pointer.clone().cast(read_only(ty)),
+            inputs[1].pointer.clone().read_only(),
             list(&inputs[1].strides, &[0, 3, 2], 0),
-            beta.clone().cast(ty.clone()),
+            beta.clone().cast(ty),
             out.pointer.clone(),
             list(&out.strides, &[0, 1, 2], 0),
         ];
-        self.include("gpu/gemm");
+        self.scope.program().text.include("flowprobe/gpu/gemm.hpp");
         self.count_routine(2.0, &out.extents, ty);
-        self.body.push(Stmt::Eval(Ex::call(format!("{QUEUED}<{}>", type_name(ty)), arguments)));
+        let gemm =
+            Routine { name: "fp::gpu::gemm".into(), types: vec![ty.clone()], conduct: Conduct::Queued, unit: None };
+        self.body.push(Stmt::Eval(Expr::routine(gemm, Type::Void, arguments)));
     }
 
     /// Reduces `source` into `out`, which has extent one and stride zero where `reduced` has the source's extent.
@@ -91,9 +88,9 @@ impl Node<'_> {
     pub(super) fn reduce_on_device(
         &mut self,
         [out, source]: [&Window; 2],
-        reduced: &[Ex],
+        reduced: &[Expr],
         combine: &Combine,
-        start: Option<&Ex>,
+        start: Option<&Expr>,
     ) -> bool {
         let is_suited = self.spread() == Spread::GpuGrid && combine.reduction.is_some();
         if !is_suited || matches!(out.dtype, Type::Float16 | Type::BFloat16) || is_small(reduced, FEW_TERMS) {
@@ -103,21 +100,14 @@ impl Node<'_> {
             self.assign_each(out, [], |[]| start.clone());
         }
         let targets = Window { extents: source.extents.clone(), ..out.clone() };
-        self.accumulate(&targets, combine, |indices| converted(source.at(indices), &source.dtype, &out.dtype));
+        self.accumulate(&targets, combine, |indices| source.at(indices).cast(&out.dtype));
         true
     }
 
-    /// One kernel over all of `targets`' extents, which updates atomically. The GPU pass combines what it can first.
-    fn accumulate(&mut self, targets: &Window, combine: &Combine, value: impl FnOnce(&[Ex]) -> Ex) {
+    /// One kernel over all of `targets`' extents, whose threads share each target.
+    fn accumulate(&mut self, targets: &Window, combine: &Combine, value: impl FnOnce(&[Expr]) -> Expr) {
         self.for_each(targets, |_, indices| {
-            let (target, ty) = (targets.at(indices), targets.dtype.clone());
-            vec![Stmt::Update(Box::new(Update {
-                target,
-                ty,
-                value: value(indices),
-                combine: combine.clone(),
-                atomic: true,
-            }))]
+            vec![Stmt::update(targets.at(indices), value(indices), combine.with(Sharing::Undecided))]
         });
     }
 }

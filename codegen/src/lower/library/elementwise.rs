@@ -1,10 +1,11 @@
 //! Nodes that make each element of their result from one element of each operand.
 
-use flowprobe_ir::{Expr, Result, Type, refuse};
+use flowprobe_ir::{Expr as Syntax, Result, Type, refuse};
 
 use super::Node;
-use super::loops::{blended, converted, is_small, scaled};
-use crate::tree::{Ex, Window};
+use super::loops::{blended, is_small, scaled};
+use crate::loops::Expr;
+use crate::loops::{Binary, Op, Window};
 
 /// A transposition of at most this many elements is left to plain loops.
 const SMALL: i64 = 1024;
@@ -17,12 +18,6 @@ impl Node<'_> {
         {
             refuse!("the node copies {read} elements to a place for {written}");
         }
-        if source.pointer.base() == output.window.pointer.base() {
-            return self.produce(&["_cpy_in"], |node, out| {
-                node.copy(source, out, None);
-                Ok(())
-            });
-        }
         self.copy(source, output.window, output.resolution);
         Ok(())
     }
@@ -31,10 +26,10 @@ impl Node<'_> {
         self.produce(&[], |node, out| {
             let value = match node.optional_input("_fill_val") {
                 Some(source) => source.first(),
-                None => node.number("value", &out.dtype)?.unwrap_or(Ex::Int(0)),
+                None => node.number("value", &out.dtype)?.unwrap_or(Expr::Int(0)),
             };
             let value = match (&out.dtype, value) {
-                (Type::Struct(_) | Type::Opaque(_), Ex::Int(0)) => Ex::Construct(out.dtype.clone(), [].into()),
+                (Type::Struct(_) | Type::Opaque(_), Expr::Int(0)) => Expr::apply(Op::Record, out.dtype.clone(), []),
                 (_, value) => value,
             };
             node.assign_each(&out, [], |[]| value);
@@ -46,9 +41,9 @@ impl Node<'_> {
         self.produce(&["_mrg_mask", "_mrg_t", "_mrg_f"], |node, out| {
             let stretched = |connector| node.input(connector)?.broadcast(&out);
             let operands = [stretched("_mrg_mask")?, stretched("_mrg_t")?, stretched("_mrg_f")?];
-            let types = operands.each_ref().map(|operand| operand.dtype.clone());
+
             node.assign_each(&out, operands, |[mask, yes, no]| {
-                Ex::select(mask, converted(yes, &types[1], &out.dtype), converted(no, &types[2], &out.dtype))
+                Expr::select(mask, yes.cast(&out.dtype), no.cast(&out.dtype))
             });
             Ok(())
         })
@@ -63,7 +58,7 @@ impl Node<'_> {
                 source = source.with_rank(out.rank().saturating_sub(1))?;
                 source.insert_unit(axis);
             }
-            node.assign_each(&out, [source.broadcast(&out)?], |[value]| converted(value, &source.dtype, &out.dtype));
+            node.assign_each(&out, [source.broadcast(&out)?], |[value]| value.cast(&out.dtype));
             Ok(())
         })
     }
@@ -76,17 +71,17 @@ impl Node<'_> {
         };
         let shift = match self.text("direction")?.map(str::to_ascii_uppercase).as_deref() {
             None | Some("FORTRAN") => shift,
-            Some("NUMPY") => Ex::Int(0) - shift,
+            Some("NUMPY") => Expr::Int(0) - shift,
             Some(other) => refuse!("property `direction` is {other:?}, which is neither FORTRAN nor NUMPY"),
         };
-        let length = source.extents.get(axis).map_or(Ex::Int(1), |extent| extent.clone().at_least_zero());
-        let wrapped = Ex::call("fp::py_mod", [shift, Ex::call("fp::max", [length.clone(), Ex::Int(1)])]);
+        let length = source.extents.get(axis).map_or(Expr::Int(1), |extent| extent.clone().at_least_zero());
+        let wrapped = Expr::wide(Binary::FloorRem, shift, length.clone().max(Expr::Int(1)));
         let late = self.declare("shift", Type::Int64, wrapped);
         let early = length - late.clone();
         self.produce(&[], |node, out| {
             let source = source.with_rank(source.rank().max(1))?;
             let out = out.shaped_like(&source)?;
-            for (from, to, count) in [(&late, &Ex::Int(0), &early), (&Ex::Int(0), &early, &late)] {
+            for (from, to, count) in [(&late, &Expr::Int(0), &early), (&Expr::Int(0), &early, &late)] {
                 node.copy(source.slice(axis, from, count), out.slice(axis, to, count), None);
             }
             Ok(())
@@ -110,7 +105,7 @@ impl Node<'_> {
         self.produce(&[], |node, out| {
             let out = out.shaped_like(source)?;
             let (alpha, beta) = (node.coefficient("alpha", 1, &out.dtype)?, node.beta(&out.dtype)?);
-            let plain = (&alpha, &beta, &source.dtype) == (&Ex::Int(1), &Ex::Int(0), &out.dtype);
+            let plain = (&alpha, &beta, &source.dtype) == (&Expr::Int(1), &Expr::Int(0), &out.dtype);
             if plain && !is_small(&out.extents, SMALL) {
                 node.copy(source.clone(), out, None);
             } else {
@@ -127,7 +122,7 @@ impl Node<'_> {
             Type::Vector(lane, lanes) => ((*lane).clone(), i64::from(lanes)),
             scalar => (scalar, 1),
         };
-        let count = self.integer("n")?.map(|count| count.floor_div(Ex::Int(lanes)));
+        let count = self.integer("n")?.map(|count| count.floor_div(Expr::Int(lanes)));
         for operand in self.inputs.iter_mut().chain(&mut self.outputs) {
             operand.window = operand.window.with_rank(1)?;
             count.iter().for_each(|count| operand.window.shorten(count.clone()));
@@ -137,9 +132,9 @@ impl Node<'_> {
             // DaCe leaves the coefficient out of the file when it is a symbol called `a`.
             let a = match node.expression("a")? {
                 Some(_) => node.coefficient("a", 1, &lane)?,
-                None => node.scope.number(&Expr::name("a"))?,
+                None => node.scope.number(&Syntax::name("a"))?,
             };
-            node.assign_each(&out, [x, y], |[x, y]| Ex::binary("+", scaled(&a, x), y));
+            node.assign_each(&out, [x, y], |[x, y]| Expr::binary(Binary::Add, scaled(&a, x), y));
             Ok(())
         })
     }
@@ -151,7 +146,9 @@ impl Node<'_> {
             x.insert_unit(1);
             let y = node.input("_y")?.with_rank(1)?.broadcast(&out)?;
             let operands = [x.broadcast(&out)?, y, node.input("_A")?.shaped_like(&out)?];
-            node.assign_each(&out, operands, |[x, y, a]| Ex::binary("+", Ex::binary("*", scaled(&alpha, x), y), a));
+            node.assign_each(&out, operands, |[x, y, a]| {
+                Expr::binary(Binary::Add, Expr::binary(Binary::Mul, scaled(&alpha, x), y), a)
+            });
             Ok(())
         })
     }
@@ -159,17 +156,19 @@ impl Node<'_> {
 
 impl Window {
     /// `count` indices of one dimension, from `start`.
-    fn slice(&self, axis: usize, start: &Ex, count: &Ex) -> Window {
+    fn slice(&self, axis: usize, start: &Expr, count: &Expr) -> Window {
         let mut part = self.clone();
-        part.pointer = part.pointer.shifted(start.clone() * self.strides[axis].clone());
+        let mut first = vec![Expr::Int(0); self.rank()];
+        first[axis] = start.clone();
+        (part.pointer, part.corner) = (self.at(&first).address(), None);
         part.extents[axis] = count.clone();
         part
     }
 
     /// Keeps at most `count` elements of a vector.
-    pub(super) fn shorten(&mut self, count: Ex) {
+    pub(super) fn shorten(&mut self, count: Expr) {
         if count != self.extents[0] {
-            self.extents[0] = Ex::call("fp::min", [count, self.extents[0].clone()]);
+            self.extents[0] = count.min(self.extents[0].clone());
         }
     }
 }

@@ -4,8 +4,6 @@ use flowprobe_ir::{Result, Type, refuse};
 
 use super::Node;
 use super::operands::may_match;
-use super::routines::Group;
-use crate::tree::{Ex, Stmt, Window};
 
 /// What a routine takes on one connector.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +17,7 @@ enum Role {
     Pivots,
 }
 
+use crate::loops::{Conduct, Expr, Stmt, Unit, Window};
 use Role::{Image, Matrix, Pivots, Sides, Solutions};
 
 /// A node's routine, and its outputs and inputs in the order of that routine's parameters.
@@ -66,12 +65,17 @@ impl Node<'_> {
                 Sides | Solutions => window.shaped_like(sides.as_ref().unwrap_or(&a))?,
                 Pivots => window.with_rank(1)?.with_rank(2)?.picked(&[1, 0]),
             };
-            arguments.push(Ex::call("fp::matrix", std::iter::once(pointer).chain(extents).chain(strides)));
+            arguments.push(Expr::call(
+                "fp::matrix",
+                Conduct::Memory,
+                crate::loops::class("Matrix"),
+                std::iter::once(pointer).chain(extents).chain(strides),
+            ));
         }
         if matches!(class, "Cholesky" | "Potrf") {
-            arguments.push(Ex::text(self.flag("lower", true)?.to_string()));
+            arguments.push(Expr::bool(self.flag("lower", true)?));
         }
-        let call = self.routine(Group::Factors, function, (None, &[&ty]), arguments);
+        let call = self.routine(Unit::Factors, function, &[&ty], Type::Int32, arguments);
         let (rows, columns) = (a.extents[0].clone(), a.extents[1].clone());
         let count = sides.map_or(columns.clone(), |sides| sides.extents[1].clone());
         // The leading terms, for a square matrix.
@@ -79,7 +83,7 @@ impl Node<'_> {
             "Cholesky" | "Potrf" => (1.0 / 3.0, count),
             "Getrf" => (2.0 / 3.0, count),
             "Getri" => (4.0 / 3.0, count),
-            "Solve" => (2.0 / 3.0, rows.clone() + Ex::Int(3) * count),
+            "Solve" => (2.0 / 3.0, rows.clone() + Expr::Int(3) * count),
             _ => (2.0, count),
         };
         self.count_routine(flops, &[rows, columns, last], &ty);
@@ -94,7 +98,7 @@ fn columns(sides: &Window, a: &Window) -> Result<Window> {
     let matrix = sides.with_rank(2)?;
     match [matrix.clone(), matrix.picked(&[1, 0])] {
         [matrix, _] if may_match(&matrix.extents[0], &a.extents[0]) => Ok(matrix),
-        [_, turned] if turned.extents[1] == Ex::Int(1) && may_match(&turned.extents[0], &a.extents[0]) => Ok(turned),
+        [_, turned] if turned.extents[1] == Expr::Int(1) && may_match(&turned.extents[0], &a.extents[0]) => Ok(turned),
         _ => refuse!("the right-hand sides are not as high as the matrix"),
     }
 }

@@ -3,12 +3,12 @@
 use flowprobe_ir::Type;
 
 use super::Node;
-use crate::tree::{Axis, Ex, Map, Spread, Stmt, Window};
+use crate::loops::{Axis, Binary, Expr, Map, Op, Spread, Stmt, Window, unknown};
 
 /// A loop variable for each of some extents, except those of one element.
 pub(super) struct Nest {
     /// One for each extent.
-    pub indices: Vec<Ex>,
+    pub indices: Vec<Expr>,
     axes: Vec<Axis>,
 }
 
@@ -20,34 +20,34 @@ impl Nest {
 }
 
 impl Node<'_> {
-    pub(super) fn nest(&mut self, name: &str, extents: &[Ex]) -> Nest {
+    pub(super) fn nest(&mut self, name: &str, extents: &[Expr]) -> Nest {
         let mut nest = Nest { indices: Vec::new(), axes: Vec::new() };
         for extent in extents {
-            if *extent == Ex::Int(1) {
-                nest.indices.push(Ex::Int(0));
+            if *extent == Expr::Int(1) {
+                nest.indices.push(Expr::Int(0));
                 continue;
             }
-            let var = self.variable(&format!("{name}{}", nest.axes.len()), Type::Int64);
-            nest.indices.push(var.into());
+            let (var, index) = self.variable(&format!("{name}{}", nest.axes.len()), Type::Int64);
+            nest.indices.push(index);
             nest.axes.push(Axis::upto(var, extent.clone()));
         }
         nest
     }
 
     /// Runs the statements that `body` makes once for each element of `result`, in its memory order.
-    pub(super) fn for_each(&mut self, result: &Window, body: impl FnOnce(&mut Self, &[Ex]) -> Vec<Stmt>) {
+    pub(super) fn for_each(&mut self, result: &Window, body: impl FnOnce(&mut Self, &[Expr]) -> Vec<Stmt>) {
         let Nest { indices, mut axes } = self.nest("i", &result.extents);
         let (body, spread) = (body(self, &indices), self.spread());
         if result.runs_by_columns() {
             axes.reverse();
         }
         if axes.is_empty() && spread == Spread::GpuGrid {
-            axes.push(Axis::upto(self.variable("once", Type::Int64), Ex::Int(1)));
+            axes.push(Axis::upto(self.variable("once", Type::Int64).0, Expr::Int(1)));
         }
         self.body.push(if axes.is_empty() {
             Stmt::Block(body)
         } else {
-            Stmt::Map(Box::new(Map::new(self.site.label.clone(), spread, axes, body)))
+            Stmt::Map(Box::new(Map::new(self.site.meta.label.clone(), spread, axes, body)))
         });
     }
 
@@ -56,7 +56,7 @@ impl Node<'_> {
         &mut self,
         result: &Window,
         operands: [Window; N],
-        value: impl FnOnce([Ex; N]) -> Ex,
+        value: impl FnOnce([Expr; N]) -> Expr,
     ) {
         self.for_each(result, |_, indices| {
             let value = value(operands.each_ref().map(|operand| operand.at(indices)));
@@ -66,36 +66,35 @@ impl Node<'_> {
 }
 
 impl Window {
-    pub(super) fn at(&self, indices: &[Ex]) -> Ex {
-        self.element(indices.iter().cloned())
-    }
-
     /// Whether its first dimension is known to be the one in which neighbours are nearest, as in Fortran.
     pub(crate) fn runs_by_columns(&self) -> bool {
         match &*self.clone().squeezed().strides {
-            [first, .., last] => *first == Ex::Int(1) && *last != Ex::Int(1),
+            [first, .., last] => *first == Expr::Int(1) && *last != Expr::Int(1),
             _ => false,
         }
     }
 }
 
 /// `coefficient * value`.
-pub(super) fn scaled(coefficient: &Ex, value: Ex) -> Ex {
-    if *coefficient == Ex::Int(1) { value } else { Ex::binary("*", coefficient.clone(), value) }
+pub(super) fn scaled(coefficient: &Expr, value: Expr) -> Expr {
+    if *coefficient == Expr::Int(1) { value } else { Expr::binary(Binary::Mul, coefficient.clone(), value) }
 }
 
 /// `value + beta * old`, which does not read `old` if `beta` is zero.
-pub(super) fn blended(value: Ex, beta: &Ex, old: Ex) -> Ex {
-    if *beta == Ex::Int(0) { value } else { Ex::binary("+", value, scaled(beta, old)) }
+pub(super) fn blended(value: Expr, beta: &Expr, old: Expr) -> Expr {
+    if *beta == Expr::Int(0) { value } else { Expr::binary(Binary::Add, value, scaled(beta, old)) }
 }
 
-/// `value`, of type `from`, as a `to`.
-pub(super) fn converted(value: Ex, from: &Type, to: &Type) -> Ex {
-    if from == to { value } else { value.cast(to.clone()) }
+/// A function of the runtime, by its name in Python.
+pub(super) fn builtin(name: &str, argument: Expr) -> Expr {
+    match crate::functions::find(name, std::slice::from_ref(argument.ty())) {
+        Some((builtin, ty)) => Expr::apply(Op::Builtin(builtin), ty, [argument]),
+        None => Expr::apply(Op::User(format!("fp::{name}").into()), unknown(), [argument]),
+    }
 }
 
 /// Whether the product of the extents is known to be at most `limit`.
-pub(super) fn is_small<'a>(extents: impl IntoIterator<Item = &'a Ex>, limit: i64) -> bool {
+pub(super) fn is_small<'a>(extents: impl IntoIterator<Item = &'a Expr>, limit: i64) -> bool {
     let count = extents.into_iter().try_fold(1_i64, |count, extent| count.checked_mul(extent.as_int()?));
     count.is_some_and(|count| count <= limit)
 }

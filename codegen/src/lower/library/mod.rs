@@ -1,4 +1,4 @@
-//! Library nodes, lowered straight to the statement tree.
+//! Library nodes, lowered straight to the loop IR.
 //!
 //! A node becomes loops, which suit any place and any type, or a call of one of the runtime's tuned host routines.
 //! This module sees only the node, its operands as strided windows, and a [`Scope`] for its properties.
@@ -15,22 +15,21 @@ mod properties;
 mod reduce;
 pub(super) mod routines;
 
-use flowprobe_ir::{Expr, Lambda, Library, Name, Result, Type, refuse};
+use flowprobe_ir::{Expr as Syntax, Lambda, Library, Name, Result, Type, refuse};
 
-pub(crate) use expanded::{link_expanded, provide_handles};
-pub(crate) use routines::strided_copy;
+pub(super) use expanded::link_expanded;
 
+use crate::loops::{Binary, Combine, Expr, Program, Site, Spread, Stmt, VarId, Window};
 use crate::native::is_native;
-use crate::tree::{Combine, Ex, Program, Spread, Stmt, VarId, Window};
-use crate::{Context, Site};
+use crate::site::Context;
 
 /// The place in the graph where a node is lowered.
 pub(crate) trait Scope {
     fn program(&mut self) -> &mut Program;
     /// A size or an index.
-    fn integer(&mut self, expr: &Expr) -> Result<Ex>;
+    fn integer(&mut self, expr: &Syntax) -> Result<Expr>;
     /// A value with the arithmetic of a tasklet.
-    fn number(&mut self, expr: &Expr) -> Result<Ex>;
+    fn number(&mut self, expr: &Syntax) -> Result<Expr>;
     /// A write-conflict resolution on values of type `ty`.
     fn combine(&mut self, lambda: &Lambda, ty: &Type) -> Result<Combine>;
 }
@@ -42,8 +41,8 @@ pub(crate) struct Operand {
     pub connector: Name,
     /// With every dimension of the memlet's subset.
     pub window: Window,
-    /// An output memlet's conflict resolution, and whether it has to be atomic.
-    pub resolution: Option<(Combine, bool)>,
+    /// An output memlet's conflict resolution.
+    pub resolution: Option<Combine>,
 }
 
 /// One library node, and the statements made for it so far.
@@ -75,8 +74,8 @@ impl Node<'_> {
         match class {
             "Reduce" => self.reduce(),
             "AllNode" | "AnyNode" | "CountLibraryNode" => self.reduce_mask(class),
-            "ArgMin" => self.find_extreme(["<", "<="]),
-            "ArgMax" => self.find_extreme([">", ">="]),
+            "ArgMin" => self.find_extreme([Binary::Lt, Binary::Le]),
+            "ArgMax" => self.find_extreme([Binary::Gt, Binary::Ge]),
             "Norm2" => self.norm(),
             "CopyLibraryNode" => self.copy_node(),
             "FillLibraryNode" | "MemsetLibraryNode" => self.fill(),
@@ -112,25 +111,33 @@ impl Node<'_> {
     /// Where the node's own loops run.
     fn spread(&self) -> Spread {
         match self.site.context {
+            // Another thread would find its own array.
+            Context::Host
+                if self
+                    .inputs
+                    .iter()
+                    .chain(&self.outputs)
+                    .any(|each| each.window.storage == flowprobe_ir::Storage::ThreadLocal) =>
+            {
+                Spread::Sequential
+            }
             Context::Host if self.on_host() => Spread::Threads,
             Context::Host => Spread::GpuGrid,
             Context::Parallel | Context::Device => Spread::Sequential,
         }
     }
 
-    fn variable(&mut self, name: &str, ty: Type) -> VarId {
-        self.scope.program().vars.add(name, ty)
+    /// A new variable, and its value.
+    fn variable(&mut self, name: &str, ty: Type) -> (VarId, Expr) {
+        let vars = &mut self.scope.program().vars;
+        let var = vars.add(name, ty);
+        (var, vars.value(var))
     }
 
     /// Declares a variable with a value.
-    pub fn declare(&mut self, name: &str, ty: Type, value: Ex) -> Ex {
-        let var = self.variable(name, ty);
+    pub fn declare(&mut self, name: &str, ty: Type, value: Expr) -> Expr {
+        let (var, variable) = self.variable(name, ty);
         self.body.push(Stmt::Declare(var, Some(value)));
-        var.into()
-    }
-
-    /// Includes one of the runtime's headers.
-    pub fn include(&mut self, header: &str) {
-        self.scope.program().text.include(&format!("flowprobe/{header}.hpp"));
+        variable
     }
 }

@@ -3,7 +3,9 @@
 use flowprobe_ir::{Diagnostic, Result, Type, refuse};
 
 use super::{Node, Operand};
-use crate::tree::{Combine, Copy, Ex, Spread, Stmt, Window};
+use crate::analysis::alias::{self, Alias};
+use crate::loops::{Combine, Copy, Expr, Spread, Stmt, Window};
+use flowprobe_ir::Storage;
 
 fn named<'a>(operands: &'a [Operand], connector: &str) -> Option<&'a Operand> {
     operands.iter().find(|operand| operand.connector == connector)
@@ -61,7 +63,7 @@ impl Node<'_> {
         let Operand { window, resolution, .. } = self.only_output()?;
         let inputs = self.inputs.clone();
         let in_the_way = |input: &Operand| {
-            let harmless = in_place.contains(&&*input.connector) && input.window.is_same(&window);
+            let harmless = in_place.contains(&&*input.connector) && alias::is_same(&input.window, &window);
             !harmless && self.may_overlap(&input.window, &window)
         };
         if resolution.is_none() && !inputs.iter().any(in_the_way) {
@@ -78,39 +80,47 @@ impl Node<'_> {
 
     /// Whether two windows lie in one container, or in two that the graph allows to overlap.
     pub(super) fn may_overlap(&mut self, a: &Window, b: &Window) -> bool {
-        if self.on_host() {
-            return a.may_overlap(b, &self.scope.program().vars);
-        }
-        a.pointer.base().is_some_and(|base| b.pointer.base() == Some(base))
+        let is_one = a.pointer.base().is_some_and(|base| b.pointer.base() == Some(base));
+        is_one || (self.on_host() && alias::between_windows(a, b, &self.scope.program().vars) == Alias::Maybe)
     }
 
     /// Whether the old content of the output takes part in the result.
     fn reads_output(&mut self) -> Result<bool> {
         Ok(match self.library.class() {
             "Reduce" => self.expression("identity")?.is_none(),
-            _ => self.beta(&Type::Float64)? != Ex::Int(0),
+            _ => self.beta(&Type::Float64)? != Expr::Int(0),
         })
     }
 
     /// The weight of the output's old content. A conflict resolution takes its place.
-    pub(super) fn beta(&mut self, ty: &Type) -> Result<Ex> {
-        if self.only_output()?.resolution.is_some() { Ok(Ex::Int(0)) } else { self.coefficient("beta", 0, ty) }
+    pub(super) fn beta(&mut self, ty: &Type) -> Result<Expr> {
+        if self.only_output()?.resolution.is_some() { Ok(Expr::Int(0)) } else { self.coefficient("beta", 0, ty) }
     }
 
     /// Dense memory with the shape and type of `like`.
     fn temporary(&mut self, like: &Window) -> Window {
-        let (name, in_kernels) = (format!("{}_result", self.site.label), self.spread() == Spread::GpuGrid);
-        like.temporary(&name, in_kernels, &mut self.scope.program().vars, &mut self.body)
+        let storage = if self.spread() == Spread::GpuGrid { Storage::GpuGlobal } else { Storage::Register };
+        like.temporary(
+            &format!("{}_result", self.site.meta.label),
+            storage,
+            &mut self.scope.program().vars,
+            &mut self.body,
+        )
     }
 
-    pub(super) fn copy(&mut self, source: Window, destination: Window, combine: Option<(Combine, bool)>) {
+    pub(super) fn copy(&mut self, source: Window, destination: Window, combine: Option<Combine>) {
         let (source, destination) = (source.squeezed(), destination.squeezed());
-        self.body.push(Stmt::Copy(Box::new(Copy { label: self.site.label.clone(), source, destination, combine })));
+        self.body.push(Stmt::Copy(Box::new(Copy {
+            label: self.site.meta.label.clone(),
+            source,
+            destination,
+            combine,
+        })));
     }
 }
 
 /// Whether two extents may be equal. A literal 1 is taken not to equal a symbol, as it would broadcast.
-pub(super) fn may_match(a: &Ex, b: &Ex) -> bool {
+pub(super) fn may_match(a: &Expr, b: &Expr) -> bool {
     match (a.as_int(), b.as_int()) {
         (Some(a), Some(b)) => a.max(0) == b.max(0),
         (a, b) => a != Some(1) && b != Some(1),
@@ -118,24 +128,9 @@ pub(super) fn may_match(a: &Ex, b: &Ex) -> bool {
 }
 
 impl Window {
-    pub(super) fn rank(&self) -> usize {
-        self.extents.len()
-    }
-
-    /// Whether both are known to be the same elements in the same order.
-    pub(crate) fn is_same(&self, other: &Window) -> bool {
-        let (a, b) = (self.clone().squeezed(), other.clone().squeezed());
-        (a.pointer, a.extents, a.strides) == (b.pointer, b.extents, b.strides)
-    }
-
-    /// The first element.
-    pub(crate) fn first(&self) -> Ex {
-        self.pointer.clone().at(Ex::Int(0))
-    }
-
     /// The given dimensions, in that order.
     pub(super) fn picked(&self, axes: &[usize]) -> Window {
-        let pick = |list: &[Ex]| axes.iter().map(|axis| list[*axis].clone()).collect();
+        let pick = |list: &[Expr]| axes.iter().map(|axis| list[*axis].clone()).collect();
         Window { extents: pick(&self.extents), strides: pick(&self.strides), ..self.clone() }
     }
 
@@ -143,7 +138,7 @@ impl Window {
     pub(super) fn with_rank(&self, rank: usize) -> Result<Window> {
         let mut window = self.clone();
         while window.rank() > rank {
-            let Some(unit) = window.extents.iter().position(|extent| *extent == Ex::Int(1)) else {
+            let Some(unit) = window.extents.iter().position(|extent| *extent == Expr::Int(1)) else {
                 refuse!("an operand has {} dimensions where {rank} are expected", window.rank());
             };
             window.extents.remove(unit);
@@ -156,8 +151,8 @@ impl Window {
     }
 
     pub(super) fn insert_unit(&mut self, axis: usize) {
-        self.extents.insert(axis, Ex::Int(1));
-        self.strides.insert(axis, Ex::Int(0));
+        self.extents.insert(axis, Expr::Int(1));
+        self.strides.insert(axis, Expr::Int(0));
     }
 
     /// Stretched to the extents of `result` by NumPy's rule.
@@ -165,7 +160,7 @@ impl Window {
         let mut window = self.with_rank(result.rank())?;
         for ((extent, stride), wanted) in window.extents.iter_mut().zip(&mut window.strides).zip(&result.extents) {
             match (extent.as_int(), wanted.as_int()) {
-                (Some(1), _) => *stride = Ex::Int(0),
+                (Some(1), _) => *stride = Expr::Int(0),
                 (Some(own), Some(wanted)) if own.max(0) != wanted.max(0) => {
                     refuse!("an operand has extent {own} where the result has {wanted}")
                 }
@@ -182,7 +177,7 @@ impl Window {
         let mut window = self.clone();
         if !same_rank || !self.extents.iter().zip(&other.extents).all(|(a, b)| may_match(a, b)) {
             window = window.squeezed();
-            for axis in (0..other.rank()).filter(|axis| other.extents[*axis] == Ex::Int(1)) {
+            for axis in (0..other.rank()).filter(|axis| other.extents[*axis] == Expr::Int(1)) {
                 window.insert_unit(axis.min(window.rank()));
             }
         }

@@ -5,7 +5,9 @@ use flowprobe_ir::{Diagnostic, Result, refuse};
 use super::Node;
 use super::contraction::{Contraction, Labelled};
 use super::operands::may_match;
-use crate::tree::{Ex, Reduction, Window};
+use crate::loops::{Combine, Expr, Sharing, Window};
+use crate::reduction::Reduction;
+use crate::site::Context;
 
 /// Labels for a matrix product's axes. Those of a stack follow, from its last axis to its first.
 const ROW: usize = 0;
@@ -18,7 +20,11 @@ impl Node<'_> {
     fn product(&mut self, addend: &str, describe: impl FnOnce(&Window) -> Result<Contraction>) -> Result<()> {
         let mut output = self.only_output()?;
         // The routine adds to an output by itself, when no other thread does.
-        let adds = matches!(&output.resolution, Some((combine, false)) if combine.reduction == Some(Reduction::Sum));
+        let is_alone = |combine: &Combine| combine.sharing == Sharing::Alone || self.site.context == Context::Host;
+        let adds = output
+            .resolution
+            .as_ref()
+            .is_some_and(|combine| is_alone(combine) && combine.reduction == Some(Reduction::Sum));
         let apart = self.inputs.clone().iter().all(|input| !self.may_overlap(&input.window, &output.window));
         let adds = adds && apart && self.optional_input(addend).is_none();
         if adds {
@@ -28,10 +34,10 @@ impl Node<'_> {
         self.produce(&[addend], |node, out| {
             let mut product = describe(&out)?;
             product.alpha = node.coefficient("alpha", 1, &out.dtype)?;
-            product.beta = if adds { Ex::Int(1) } else { node.beta(&out.dtype)? };
+            product.beta = if adds { Expr::Int(1) } else { node.beta(&out.dtype)? };
             if let Some(addend) = node.optional_input(addend) {
                 product.beta = node.coefficient("beta", 0, &out.dtype)?;
-                if product.beta != Ex::Int(0) && !addend.is_same(&out) {
+                if product.beta != Expr::Int(0) && !crate::analysis::alias::is_same(&addend, &out) {
                     let addend = addend.shaped_like(&out).or_else(|_| addend.broadcast(&out))?;
                     node.assign_each(&out, [addend], |[value]| value);
                 }
@@ -145,14 +151,14 @@ fn fit_result(factors: &[Labelled; 2], out: &Window) -> Option<Labelled> {
         let extent = |factor: &Labelled| {
             Some(factor.window.extents[factor.labels.iter().position(|own| *own == label)?].clone())
         };
-        factors.each_ref().map(|factor| extent(factor).unwrap_or(Ex::Int(1)))
+        factors.each_ref().map(|factor| extent(factor).unwrap_or(Expr::Int(1)))
     };
     let ([left, right], window) = (extents(INNER), out.clone().squeezed());
     let mut fits = may_match(&left, &right);
     let mut labels = Vec::new();
     let rank = factors[0].labels.len().max(factors[1].labels.len());
     for label in (COLUMN + 1..=rank).rev().chain([ROW, COLUMN]) {
-        let longer: Vec<Ex> = extents(label).into_iter().filter(|extent| *extent != Ex::Int(1)).collect();
+        let longer: Vec<Expr> = extents(label).into_iter().filter(|extent| *extent != Expr::Int(1)).collect();
         if !longer.is_empty() {
             let wanted = window.extents.get(labels.len())?;
             fits &= longer.iter().all(|extent| may_match(extent, wanted));

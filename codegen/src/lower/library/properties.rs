@@ -1,11 +1,11 @@
 //! Reads a node's properties, which a file leaves out when they have their default.
 
-use flowprobe_ir::{BinaryOp, Diagnostic, Expr, Result, Type, UnaryOp, parse_expression};
+use flowprobe_ir::{BinaryOp, Diagnostic, Expr as Syntax, Result, Type, UnaryOp, parse_expression};
 use serde_json::Value;
 
 use super::Node;
-use crate::tree::Ex;
-use crate::type_name;
+use crate::loops::Expr;
+use crate::reduction::Reduction;
 
 impl<'a> Node<'a> {
     /// The property, unless it is absent or Python's `None`.
@@ -50,74 +50,75 @@ impl<'a> Node<'a> {
     }
 
     /// A property that is a number or a symbolic expression.
-    pub fn expression(&self, name: &str) -> Result<Option<Expr>> {
+    pub fn expression(&self, name: &str) -> Result<Option<Syntax>> {
         self.typed(name, "a number or an expression", expression)
     }
 
     /// A property that is a size or an index.
-    pub(super) fn integer(&mut self, name: &str) -> Result<Option<Ex>> {
+    pub(super) fn integer(&mut self, name: &str) -> Result<Option<Expr>> {
         self.expression(name)?.map(|expr| self.scope.integer(&expr)).transpose()
     }
 
     /// A property that is a list of sizes.
-    pub fn integers(&mut self, name: &str) -> Result<Option<Vec<Ex>>> {
-        let read = |list: &Value| list.as_array()?.iter().map(expression).collect::<Option<Vec<Expr>>>();
+    pub fn integers(&mut self, name: &str) -> Result<Option<Vec<Expr>>> {
+        let read = |list: &Value| list.as_array()?.iter().map(expression).collect::<Option<Vec<Syntax>>>();
         let list = self.typed(name, "a list of expressions", read)?;
         list.map(|list| list.iter().map(|expr| self.scope.integer(expr)).collect()).transpose()
     }
 
-    /// A numeric property for use with values of type `ty`. Zero and one come as [`Ex::Int`].
-    pub(super) fn number(&mut self, name: &str, ty: &Type) -> Result<Option<Ex>> {
+    /// A numeric property for use with values of type `ty`. Zero and one come as [`Expr::Int`].
+    pub(super) fn number(&mut self, name: &str, ty: &Type) -> Result<Option<Expr>> {
         let Some(expr) = self.expression(name)? else { return Ok(None) };
         Ok(Some(match (literal(&expr), ty) {
-            (Some(value), _) if value == 0.0 || value == 1.0 => Ex::Int(value as i64),
+            (Some(value), _) if value == 0.0 || value == 1.0 => Expr::Int(value as i64),
             (Some(value), ty) if value.is_infinite() && ty.is_integer() => {
-                Ex::call(format!("fp::{}<{}>", if value > 0.0 { "highest" } else { "lowest" }, type_name(ty)), [])
+                (if value > 0.0 { Reduction::Min } else { Reduction::Max }).neutral(ty)
             }
             _ => self.scope.number(&with_true_division(&expr))?,
         }))
     }
 
     /// A coefficient such as `alpha`, in type `ty` unless it is zero or one, or `ty` is an integer.
-    pub(super) fn coefficient(&mut self, name: &str, default: i64, ty: &Type) -> Result<Ex> {
-        Ok(match self.number(name, ty)?.unwrap_or(Ex::Int(default)) {
-            plain @ Ex::Int(0 | 1) => plain,
+    pub(super) fn coefficient(&mut self, name: &str, default: i64, ty: &Type) -> Result<Expr> {
+        Ok(match self.number(name, ty)?.unwrap_or(Expr::Int(default)) {
+            plain @ Expr::Int(0 | 1) => plain,
             value if ty.is_integer() => value,
-            value => value.cast(ty.clone()),
+            value => value.cast(ty),
         })
     }
 }
 
-fn expression(value: &Value) -> Option<Expr> {
+fn expression(value: &Value) -> Option<Syntax> {
     match value {
-        Value::Bool(value) => Some(Expr::Int(i128::from(*value))),
-        Value::Number(number) => number.as_i128().map(Expr::Int).or(number.as_f64().map(Expr::Float)),
+        Value::Bool(value) => Some(Syntax::Int(i128::from(*value))),
+        Value::Number(number) => number.as_i128().map(Syntax::Int).or(number.as_f64().map(Syntax::Float)),
         Value::String(text) => parse_expression(text).ok(),
         Value::Object(fields) => expression(fields.get("main").or(fields.get("value"))?),
         _ => None,
     }
 }
 
-fn literal(expr: &Expr) -> Option<f64> {
+fn literal(expr: &Syntax) -> Option<f64> {
     match expr {
-        Expr::Int(value) => Some(*value as f64),
-        Expr::Float(value) => Some(*value),
-        Expr::Bool(value) => Some(f64::from(*value)),
-        Expr::Name(name) if name == "inf" || name == "oo" => Some(f64::INFINITY),
-        Expr::Unary(UnaryOp::Negate, operand) => literal(operand).map(|value| -value),
+        Syntax::Int(value) => Some(*value as f64),
+        Syntax::Float(value) => Some(*value),
+        Syntax::Bool(value) => Some(f64::from(*value)),
+        Syntax::Name(name) if name == "inf" || name == "oo" => Some(f64::INFINITY),
+        Syntax::Unary(UnaryOp::Negate, operand) => literal(operand).map(|value| -value),
         _ => None,
     }
 }
 
 /// In a property, `1/2` is a half.
-fn with_true_division(expr: &Expr) -> Expr {
+fn with_true_division(expr: &Syntax) -> Syntax {
     match expr {
-        Expr::Binary(op, operands) => {
+        Syntax::Binary(op, operands) => {
             let [left, right] = operands.each_ref().map(with_true_division);
-            let left = if *op == BinaryOp::Div { Expr::binary(BinaryOp::Mul, Expr::Float(1.0), left) } else { left };
-            Expr::binary(*op, left, right)
+            let left =
+                if *op == BinaryOp::Div { Syntax::binary(BinaryOp::Mul, Syntax::Float(1.0), left) } else { left };
+            Syntax::binary(*op, left, right)
         }
-        Expr::Unary(op, operand) => Expr::Unary(*op, with_true_division(operand).into()),
+        Syntax::Unary(op, operand) => Syntax::Unary(*op, with_true_division(operand).into()),
         other => other.clone(),
     }
 }

@@ -3,9 +3,8 @@
 use flowprobe_ir::{Result, Type, parse_lambda, refuse};
 
 use super::Node;
-use super::loops::{Nest, converted, is_small};
-use super::routines::{Group, MAX_RANK, paired_axes, takes};
-use crate::tree::{Combine, Ex, Stmt, Update, Window};
+use super::loops::{Nest, builtin, is_small};
+use crate::loops::{Binary, Combine, Expr, Stmt, Unit, Window, class};
 
 /// A reduction of at most this many elements is left to plain loops.
 const SMALL: i64 = 64;
@@ -16,29 +15,25 @@ struct Folding {
     out: Window,
     source: Window,
     /// The input's extents along the reduced axes, and one along the others.
-    reduced: Vec<Ex>,
+    reduced: Vec<Expr>,
 }
 
 impl Folding {
     fn new(out: &Window, source: Window, is_reduced: impl Fn(usize) -> bool) -> Result<Folding> {
-        let extents = |reduced: bool| -> Vec<Ex> {
+        let extents = |reduced: bool| -> Vec<Expr> {
             let extent =
-                |axis: usize| if is_reduced(axis) == reduced { source.extents[axis].clone() } else { Ex::Int(1) };
+                |axis: usize| if is_reduced(axis) == reduced { source.extents[axis].clone() } else { Expr::Int(1) };
             (0..source.rank()).map(extent).collect()
         };
         let mut out = out.shaped_like(&Window { extents: extents(false), ..source.clone() })?;
-        (0..out.rank()).filter(|axis| is_reduced(*axis)).for_each(|axis| out.strides[axis] = Ex::Int(0));
+        (0..out.rank()).filter(|axis| is_reduced(*axis)).for_each(|axis| out.strides[axis] = Expr::Int(0));
         Ok(Folding { out, reduced: extents(true), source })
     }
 }
 
 /// The input's indices, from those of a result and those of the loops that reduce into it.
-fn joined(outer: &[Ex], inner: &Nest) -> Vec<Ex> {
+fn joined(outer: &[Expr], inner: &Nest) -> Vec<Expr> {
     outer.iter().zip(&inner.indices).map(|(outer, inner)| outer.clone() + inner.clone()).collect()
-}
-
-fn update(target: Ex, ty: &Type, value: Ex, combine: &Combine, atomic: bool) -> Stmt {
-    Stmt::Update(Box::new(Update { target, ty: ty.clone(), value, combine: combine.clone(), atomic }))
 }
 
 impl Node<'_> {
@@ -53,21 +48,20 @@ impl Node<'_> {
         let is_reduced = |axis: usize| axes.as_ref().is_none_or(|axes| axes.contains(&axis));
         let lambda = parse_lambda(self.text("wcr")?.unwrap_or("lambda a, b: a"))?;
         let (combine, start) = (self.scope.combine(&lambda, &ty)?, self.number("identity", &ty)?);
-        if let (None, Some((_, atomic))) = (&start, output.resolution) {
+        if let (None, Some(Combine { sharing, .. })) = (&start, output.resolution) {
             // With nothing to start from, each element goes straight into the shared output.
             let folding = Folding::new(&output.window, source, is_reduced)?;
             self.for_each(&folding.out, |node, outer| {
                 let inner = node.nest("k", &folding.reduced);
-                let value = converted(folding.source.at(&joined(outer, &inner)), &folding.source.dtype, &ty);
-                inner.in_order(vec![update(folding.out.at(outer), &ty, value, &combine, atomic)])
+                let value = folding.source.at(&joined(outer, &inner)).cast(&ty);
+                inner.in_order(vec![Stmt::update(folding.out.at(outer), value, combine.with(sharing))])
             });
             return Ok(());
         }
         self.produce(&[], |node, out| {
             let folding = Folding::new(&out, source, is_reduced)?;
             if !node.reduce_by_routine(&folding, &combine, start.as_ref()) {
-                let step =
-                    |total, value| update(total, &ty, converted(value, &folding.source.dtype, &ty), &combine, false);
+                let step = |total, value: Expr| Stmt::update(total, value.cast(&ty), combine.clone());
                 node.fold(&folding, &ty, start, step, |total| total);
             }
             Ok(())
@@ -75,27 +69,27 @@ impl Node<'_> {
     }
 
     /// Calls the runtime's reduction, if there is one for the case and it is worth a call.
-    fn reduce_by_routine(&mut self, folding: &Folding, combine: &Combine, start: Option<&Ex>) -> bool {
+    fn reduce_by_routine(&mut self, folding: &Folding, combine: &Combine, start: Option<&Expr>) -> bool {
         let Folding { out, source, reduced } = folding;
         if self.reduce_on_device([out, source], reduced, combine, start) {
             return true;
         }
-        let suited = self.on_host() && takes(&out.dtype) && takes(&source.dtype) && source.rank() <= MAX_RANK;
+        let suited =
+            self.on_host() && Unit::takes(&out.dtype) && Unit::takes(&source.dtype) && source.rank() <= Unit::MAX_RANK;
         let Some(reduction) = combine.reduction.filter(|_| suited && !is_small(reduced, SMALL)) else { return false };
-        let (option, types) = (format!("fp::Reduction::{reduction:?}"), [&out.dtype, &source.dtype]);
-        let (start, line) = (start.map(|start| start.clone().cast(out.dtype.clone())), source.clone().squeezed());
+        let types = [&class(&format!("Reduction::{reduction:?}")), &out.dtype, &source.dtype];
+        let (start, line) = (start.map(|start| start.clone().cast(&out.dtype)), source.clone().squeezed());
         let statement = if line.rank() == 1 {
-            let arguments =
-                [start.unwrap_or(out.first()), line.pointer, line.extents[0].clone(), line.strides[0].clone()];
-            Stmt::Assign(out.first(), self.routine(Group::Reduce, "reduce_line", (Some(&option), &types), arguments))
+            let arguments = [
+                start.unwrap_or(out.first()),
+                line.pointer.read_only(),
+                line.extents[0].clone(),
+                line.strides[0].clone(),
+            ];
+            Stmt::Assign(out.first(), self.routine(Unit::Reduce, "reduce_line", &types, out.dtype.clone(), arguments))
         } else {
-            let arguments = [out.pointer.clone(), source.pointer.clone(), paired_axes(out, source)];
-            Stmt::Eval(self.routine(
-                Group::Reduce,
-                "reduce",
-                (Some(&option), &types),
-                arguments.into_iter().chain(start),
-            ))
+            let arguments = [out.pointer.clone(), source.pointer.clone().read_only(), out.paired_with(source)];
+            Stmt::Eval(self.routine(Unit::Reduce, "reduce", &types, Type::Void, arguments.into_iter().chain(start)))
         };
         self.count_routine(1.0, &source.extents, &out.dtype);
         self.body.push(statement);
@@ -107,16 +101,16 @@ impl Node<'_> {
         &mut self,
         folding: &Folding,
         ty: &Type,
-        start: Option<Ex>,
-        step: impl FnOnce(Ex, Ex) -> Stmt,
-        finish: impl FnOnce(Ex) -> Ex,
+        start: Option<Expr>,
+        step: impl FnOnce(Expr, Expr) -> Stmt,
+        finish: impl FnOnce(Expr) -> Expr,
     ) {
         self.for_each(&folding.out, |node, outer| {
-            let (total, inner) = (node.variable("total", ty.clone()), node.nest("k", &folding.reduced));
-            let step = step(total.into(), folding.source.at(&joined(outer, &inner)));
-            let mut body = vec![Stmt::Declare(total, Some(start.unwrap_or(folding.out.at(outer))))];
+            let ((var, total), inner) = (node.variable("total", ty.clone()), node.nest("k", &folding.reduced));
+            let step = step(total.clone(), folding.source.at(&joined(outer, &inner)));
+            let mut body = vec![Stmt::Declare(var, Some(start.unwrap_or(folding.out.at(outer))))];
             body.extend(inner.in_order(vec![step]));
-            body.push(Stmt::Assign(folding.out.at(outer), finish(total.into())));
+            body.push(Stmt::Assign(folding.out.at(outer), finish(total)));
             body
         });
     }
@@ -130,34 +124,35 @@ impl Node<'_> {
     /// Fortran's `ALL`, `ANY` and `COUNT`.
     pub(super) fn reduce_mask(&mut self, class: &str) -> Result<()> {
         let (ty, start, op) = match class {
-            "AllNode" => (Type::Bool, 1, "&"),
-            "AnyNode" => (Type::Bool, 0, "|"),
-            _ => (Type::Int64, 0, "+"),
+            "AllNode" => (Type::Bool, 1, Binary::BitAnd),
+            "AnyNode" => (Type::Bool, 0, Binary::BitOr),
+            _ => (Type::Int64, 0, Binary::Add),
         };
         self.produce(&[], |node, out| {
             let folding = node.along_dim(&out, node.only_input()?)?;
-            let step =
-                |total: Ex, value: Ex| Stmt::Assign(total.clone(), Ex::binary(op, total, value.cast(Type::Bool)));
-            node.fold(&folding, &ty, Some(Ex::Int(start)), step, |total| total);
+            let step = |total: Expr, value: Expr| {
+                Stmt::Assign(total.clone(), Expr::binary(op, total, value.cast(&Type::Bool)))
+            };
+            node.fold(&folding, &ty, Some(Expr::Int(start)), step, |total| total);
             Ok(())
         })
     }
 
     /// Fortran's `NORM2`.
     pub(super) fn norm(&mut self) -> Result<()> {
-        self.include("math");
         self.produce(&[], |node, out| {
             let folding = node.along_dim(&out, node.input("_x")?)?;
             let ty = folding.source.dtype.real().common(&out.dtype.real()).common(&Type::Float32);
-            let step =
-                |total: Ex, value| Stmt::Assign(total.clone(), Ex::binary("+", total, Ex::call("fp::norm", [value])));
-            node.fold(&folding, &ty, Some(Ex::Int(0)), step, |total| Ex::call("fp::sqrt", [total]));
+            let step = |total: Expr, value| {
+                Stmt::Assign(total.clone(), Expr::binary(Binary::Add, total, builtin("norm", value)))
+            };
+            node.fold(&folding, &ty, Some(Expr::Int(0)), step, |total| builtin("sqrt", total));
             Ok(())
         })
     }
 
     /// `ArgMin` and `ArgMax`, given the comparisons by which a later element wins with and without a tie.
-    pub(super) fn find_extreme(&mut self, [strictly, or_equal]: [&'static str; 2]) -> Result<()> {
+    pub(super) fn find_extreme(&mut self, [strictly, or_equal]: [Binary; 2]) -> Result<()> {
         let (source, back, origin) = (self.input("_x")?, self.flag("back", false)?, self.flag("one_based", true)?);
         let mask = self.optional_input("_mask").map(|mask| mask.broadcast(&source)).transpose()?;
         let whole = self.dim(source.rank())?.is_none();
@@ -167,42 +162,44 @@ impl Node<'_> {
             }
             let folding = node.along_dim(&if whole { out.picked(&[]) } else { out.clone() }, source)?;
             node.for_each(&folding.out, |node, outer| {
-                let (best, place) =
-                    (node.variable("best", folding.source.dtype.clone()), node.variable("place", Type::Int64));
+                let (best_var, best) = node.variable("best", folding.source.dtype.clone());
+                let (place_var, place) = node.variable("place", Type::Int64);
                 let inner = node.nest("k", &folding.reduced);
-                let (indices, unset) = (joined(outer, &inner), Ex::binary("<", place.into(), Ex::Int(0)));
+                let (indices, unset) = (joined(outer, &inner), Expr::binary(Binary::Lt, place.clone(), Expr::Int(0)));
                 let value = folding.source.at(&indices);
-                let beats = Ex::binary(if back { or_equal } else { strictly }, value.clone(), best.into());
-                let wins = Ex::select(unset.clone(), Ex::call("!fp::isnan", [value.clone()]), beats);
-                let wins = mask.iter().fold(wins, |wins, mask| Ex::binary("&&", mask.at(&indices), wins));
+                let beats = Expr::binary(if back { or_equal } else { strictly }, value.clone(), best.clone());
+                let wins = Expr::select(unset.clone(), !builtin("isnan", value.clone()), beats);
+                let wins = mask.iter().fold(wins, |wins, mask| Expr::binary(Binary::And, mask.at(&indices), wins));
                 let places = inner.indices.iter().zip(&folding.reduced);
-                let position = places.fold(Ex::Int(0), |sum, (index, extent)| sum * extent.clone() + index.clone());
-                let taken = vec![Stmt::Assign(best.into(), value), Stmt::Assign(place.into(), position)];
-                let mut body = vec![Stmt::Declare(best, Some(Ex::Int(0))), Stmt::Declare(place, Some(Ex::Int(-1)))];
-                body.extend(inner.in_order(vec![Stmt::If(wins, taken, Vec::new())]));
+                let position = places.fold(Expr::Int(0), |sum, (index, extent)| sum * extent.clone() + index.clone());
+                let taken = vec![Stmt::Assign(best, value), Stmt::Assign(place.clone(), position)];
+                let mut body =
+                    vec![Stmt::Declare(best_var, Some(Expr::Int(0))), Stmt::Declare(place_var, Some(Expr::Int(-1)))];
+                body.extend(inner.in_order(vec![Stmt::when(wins, taken)]));
                 if !back {
                     // When nothing is selected, DaCe's answer lies one step beyond the search's far end.
                     let count = Window { extents: folding.reduced.clone(), ..out.clone() }.count();
-                    body.push(Stmt::If(unset, vec![Stmt::Assign(place.into(), count)], Vec::new()));
+                    body.push(Stmt::If(unset, vec![Stmt::Assign(place.clone(), count)], Vec::new()));
                 }
-                let indices = if whole { unravel(place.into(), &folding.reduced) } else { vec![place.into()] };
+                let indices = if whole { unravel(place.clone(), &folding.reduced) } else { vec![place.clone()] };
                 for (axis, index) in (0..).zip(indices) {
-                    let target = if whole { out.clone().squeezed().nth(Ex::Int(axis)) } else { folding.out.at(outer) };
-                    body.push(Stmt::Assign(target, index + Ex::Int(origin.into())));
+                    let target =
+                        if whole { out.clone().squeezed().nth(Expr::Int(axis)) } else { folding.out.at(outer) };
+                    body.push(Stmt::Assign(target, index + Expr::Int(origin.into())));
                 }
                 body
             });
-            node.include("math");
+
             Ok(())
         })
     }
 }
 
 /// The indices of the element at a row-major `position`.
-fn unravel(mut position: Ex, extents: &[Ex]) -> Vec<Ex> {
+fn unravel(mut position: Expr, extents: &[Expr]) -> Vec<Expr> {
     let mut indices = Vec::new();
-    for extent in extents.iter().rev().map(|extent| Ex::call("fp::max", [extent.clone(), Ex::Int(1)])) {
-        indices.insert(0, Ex::binary("%", position.clone(), extent.clone()));
+    for extent in extents.iter().rev().map(|extent| extent.clone().max(Expr::Int(1))) {
+        indices.insert(0, Expr::wide(Binary::Rem, position.clone(), extent.clone()));
         position = position.floor_div(extent);
     }
     indices

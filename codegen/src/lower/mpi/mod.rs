@@ -7,25 +7,17 @@ mod collective;
 use flowprobe_ir::{Result, Type, refuse};
 
 use super::library::Node;
+use crate::api::Dependency;
+use crate::loops::{Axis, Binary, Conduct, Detail, Expr, Op, Program, Site, Stmt, Window, unknown};
+use crate::names::type_name;
 use crate::native::is_native;
-use crate::tree::{Axis, Ex, Program, Stmt, Window};
-use crate::{Candidate, Context, Dependency, IfMissing, MpiCall, Site, type_name};
+use crate::site::Context;
 
 const START: &str = "fp::mpi::start";
 
 pub(super) fn dependency() -> Dependency {
-    let candidate = |library: &str| Candidate {
-        header: Some("mpi.h".into()),
-        function: Some("MPI_Init".into()),
-        libraries: vec![library.into()],
-        define: None,
-    };
-    Dependency {
-        name: "MPI".into(),
-        install: "install an MPI such as Open MPI (Debian: libopenmpi-dev and openmpi-bin)".into(),
-        candidates: ["mpi", "mpich"].map(candidate).into(),
-        if_missing: IfMissing::Fail,
-    }
+    let install = "install an MPI such as Open MPI (Debian: libopenmpi-dev and openmpi-bin)";
+    Dependency::required("MPI", install, "mpi.h", "MPI_Init", &["mpi", "mpich"])
 }
 
 /// Makes the program link MPI and start it in init. `from_threads` says that a parallel region calls it.
@@ -34,13 +26,9 @@ pub(crate) fn require(program: &mut Program, from_threads: bool) {
     program.needs.link_flags.retain(|flag| flag != "-ldl");
     program.needs.link_flags.push("-ldl".into());
     program.text.include("flowprobe/mpi.hpp");
-    let start = Stmt::Eval(Ex::call(START, [Ex::text(from_threads.to_string())]));
-    match program
-        .init
-        .body
-        .iter_mut()
-        .find(|statement| matches!(statement, Stmt::Eval(Ex::Call(name, _)) if name == START))
-    {
+    let start = Stmt::Eval(outside(START, Type::Void, [Expr::bool(from_threads)]));
+    let is_start = |part: &Expr| matches!(part.parts(), Some((Op::Routine(routine), _)) if routine.name == START);
+    match program.init.body.iter_mut().find(|statement| statement.has(&is_start)) {
         Some(earlier) if from_threads => *earlier = start,
         Some(_) => {}
         None => program.init.body.insert(0, start),
@@ -53,10 +41,9 @@ pub(crate) fn rank_map(program: &mut Program, axes: &[Axis], mut body: Vec<Stmt>
         refuse!("a map with the MPI schedule has {} dimensions", axes.len(); help: "only one can run over the ranks");
     };
     require(program, false);
-    let rank = Ex::call("fp::mpi::rank", []);
-    let index = axis.nth(rank.clone().cast(Type::Int64));
-    body.insert(0, Stmt::Declare(axis.var, Some(index)));
-    Ok(Stmt::If(Ex::binary("<", rank, axis.count()), body, Vec::new()))
+    let rank = outside("fp::mpi::rank", Type::Int32, []);
+    body.insert(0, Stmt::Declare(axis.var, Some(axis.nth(rank.clone()))));
+    Ok(Stmt::when(Expr::binary(Binary::Lt, rank, axis.count()), body))
 }
 
 /// Lowers a node of `dace.libraries.comm` or `dace.libraries.mpi`.
@@ -76,35 +63,60 @@ pub(super) fn lower(node: &mut Node<'_>) -> Result<()> {
     }
     require(node.scope.program(), node.site.context == Context::Parallel);
     let communicator = match (node.optional_input("_comm"), node.expression("fcomm")?) {
-        (Some(handle), _) => Ex::call("fp::mpi::communicator", [handle.first()]),
-        (None, Some(fortran)) => Ex::call("MPI_Comm_f2c", [node.scope.number(&fortran)?]),
-        (None, None) => Ex::text("MPI_COMM_WORLD"),
+        (Some(handle), _) => outside("fp::mpi::communicator", of_mpi("MPI_Comm"), [handle.first()]),
+        (None, Some(fortran)) => outside("MPI_Comm_f2c", of_mpi("MPI_Comm"), [node.scope.number(&fortran)?]),
+        (None, None) => Expr::named("MPI_COMM_WORLD", of_mpi("MPI_Comm")),
     };
     let mut mpi = Mpi { node, communicator };
     match class {
         "Send" | "Isend" | "Recv" | "Irecv" => mpi.transfer(class),
         "Wait" => mpi.wait(),
         "Waitall" => mpi.wait_all(),
-        "CommRank" => mpi.store("_rank", Ex::call("fp::mpi::rank", [mpi.communicator.clone()])),
-        "CommSize" => mpi.store("_size", Ex::call("fp::mpi::size", [mpi.communicator.clone()])),
-        "CommF2c" => mpi.store("_handle", handle(Ex::call("MPI_Comm_f2c", [mpi.integer("_fcomm")?]))),
+        "CommRank" => mpi.store("_rank", mpi.rank()),
+        "CommSize" => mpi.store("_size", mpi.ranks()),
+        "CommF2c" => {
+            mpi.store("_handle", handle(outside("MPI_Comm_f2c", of_mpi("MPI_Comm"), [mpi.integer("_fcomm")?])))
+        }
         "CommSplit" | "CommFree" | "Abort" => mpi.manage(class),
         _ => mpi.collective(class),
     }
 }
 
-fn handle(communicator: Ex) -> Ex {
-    Ex::call("fp::mpi::handle", [communicator])
+fn handle(communicator: Expr) -> Expr {
+    outside("fp::mpi::handle", unknown(), [communicator])
+}
+
+/// A call of MPI, or of the runtime around it.
+fn outside(name: &str, ty: Type, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::call(name, Conduct::Outside, ty, arguments)
+}
+
+fn of_mpi(name: &str) -> Type {
+    Type::Opaque(name.into())
+}
+
+/// A member of one of the runtime's or MPI's objects.
+fn member(object: &Expr, name: &str) -> Expr {
+    let is_number = matches!(name, "count" | "bytes" | "MPI_SOURCE" | "MPI_TAG");
+    object.clone().field(name, if is_number { Type::Int64 } else { unknown() })
 }
 
 /// A node, with the communicator that it works on.
 struct Mpi<'n, 'a> {
     node: &'n mut Node<'a>,
-    communicator: Ex,
+    communicator: Expr,
 }
 
 impl Mpi<'_, '_> {
-    fn integer(&self, connector: &str) -> Result<Ex> {
+    fn rank(&self) -> Expr {
+        outside("fp::mpi::rank", Type::Int32, [self.communicator.clone()])
+    }
+
+    fn ranks(&self) -> Expr {
+        outside("fp::mpi::size", Type::Int32, [self.communicator.clone()])
+    }
+
+    fn integer(&self, connector: &str) -> Result<Expr> {
         match self.node.input(connector)? {
             window if window.dtype.is_integer() => Ok(window.first()),
             window => refuse!("`{connector}` holds {}, but must hold an integer", window.dtype),
@@ -112,46 +124,47 @@ impl Mpi<'_, '_> {
     }
 
     /// Writes an output, if it is connected.
-    fn store(&mut self, connector: &str, value: Ex) -> Result<()> {
+    fn store(&mut self, connector: &str, value: Expr) -> Result<()> {
         let target = self.node.optional_output(connector)?;
         self.node.body.extend(target.map(|target| Stmt::Assign(target.first(), value)));
         Ok(())
     }
 
     /// Declares a variable of one of MPI's or the runtime's classes.
-    fn object(&mut self, name: &str, class: &str, arguments: impl IntoIterator<Item = Ex>) -> Ex {
+    fn object(&mut self, name: &str, class: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
         let ty = Type::Opaque(class.into());
-        self.node.declare(name, ty.clone(), Ex::Construct(ty, arguments.into_iter().collect()))
+        self.node.declare(name, ty.clone(), Expr::apply(Op::Record, ty, arguments))
     }
 
     /// Describes a subset to MPI through the runtime's `class`. Its elements go in the order of its layout.
-    fn buffer(&mut self, name: &str, class: &str, window: &Window, option: Option<Ex>) -> Result<Ex> {
+    fn buffer(&mut self, name: &str, class: &str, window: &Window, option: Option<Expr>) -> Result<Expr> {
         if !window.dtype.is_number() || (window.dtype.is_float() && window.dtype.size() < Some(4)) {
             refuse!("MPI has no datatype for {}", window.dtype);
         }
         let Window { pointer, extents, strides, dtype, .. } = window.clone().squeezed();
-        let mut axes: Vec<Ex> =
-            extents.into_iter().zip(strides).map(|(extent, stride)| Ex::braces([extent, stride])).collect();
+        let mut axes: Vec<Expr> =
+            extents.into_iter().zip(strides).map(|(extent, stride)| Expr::list([extent, stride])).collect();
         match axes.len() {
-            0 => axes.push(Ex::braces([Ex::Int(1), Ex::Int(1)])),
+            0 => axes.push(Expr::list([Expr::Int(1), Expr::Int(1)])),
             33.. => refuse!("an MPI buffer has more than 32 dimensions"),
             _ if window.runs_by_columns() => axes.reverse(),
             _ => {}
         }
         let class = format!("fp::mpi::{class}<{}>", type_name(&dtype));
-        Ok(self.object(name, &class, [pointer, Ex::braces(axes)].into_iter().chain(option)))
+        Ok(self.object(name, &class, [pointer, Expr::list(axes)].into_iter().chain(option)))
     }
 
     /// Adds a site around a checked `call` that stands for `routine`.
-    fn site(&mut self, routine: &str, call: Ex, about: MpiCall) {
-        let site = Site { name: routine.into(), mpi: Some(about), writes: Vec::new(), ..self.node.site.clone() };
-        self.node
-            .body
-            .push(Stmt::site(site, vec![Stmt::Eval(Ex::call("fp::mpi::check", [call, Ex::string(routine)]))]));
+    fn site(&mut self, routine: &str, call: Expr, bytes: Option<Expr>, collective: Option<Expr>) {
+        let site =
+            Site { detail: Detail::Mpi { routine: routine.into(), bytes, collective }, ..self.node.site.clone() };
+        let checked = Stmt::Eval(outside("fp::mpi::check", Type::Void, [call, Expr::string(routine)]));
+        let site = self.node.scope.program().sites.add(site);
+        self.node.body.push(Stmt::Site(site, vec![checked]));
     }
 
-    fn call(&mut self, routine: &str, arguments: Vec<Ex>, bytes: Option<Ex>) {
-        self.site(routine, Ex::call(routine, arguments), MpiCall { bytes, collective: None });
+    fn call(&mut self, routine: &str, arguments: Vec<Expr>, bytes: Option<Expr>) {
+        self.site(routine, outside(routine, Type::Int32, arguments), bytes, None);
     }
 
     fn transfer(&mut self, class: &str) -> Result<()> {
@@ -161,15 +174,15 @@ impl Mpi<'_, '_> {
         };
         let peer = self.node.declare("peer", Type::Int32, peer);
         let message = self.buffer("message", "Message", &window, None)?;
-        let nobody = Ex::binary("==", peer.clone(), Ex::text("MPI_PROC_NULL"));
-        let mut bytes = Ex::select(nobody, Ex::Int(0), message.clone().field("bytes"));
-        let mut arguments = ["data", "count", "type"].map(|field| message.clone().field(field)).to_vec();
+        let nobody = Expr::binary(Binary::Eq, peer.clone(), Expr::named("MPI_PROC_NULL", Type::Int32));
+        let mut bytes = Expr::select(nobody, Expr::Int(0), member(&message, "bytes"));
+        let mut arguments = ["data", "count", "type"].map(|name| member(&message, name)).to_vec();
         arguments.extend([peer, self.integer("_tag")?, self.communicator.clone()]);
         match class {
             "Send" => {}
             "Recv" => {
                 let status = self.object("status", "MPI_Status", []);
-                bytes = message.method("received_bytes", [status.clone()]);
+                bytes = message.method("received_bytes", Type::Int64, [status.clone()]);
                 arguments.push(status.address());
             }
             _ => arguments.push(requests(self.node.output("_request")?)?.pointer),
@@ -181,15 +194,15 @@ impl Mpi<'_, '_> {
     fn wait(&mut self) -> Result<()> {
         let (request, status) = (requests(self.node.input("_request")?)?, self.object("status", "MPI_Status", []));
         self.call("MPI_Wait", vec![request.pointer, status.clone().address()], None);
-        self.store("_stat_source", status.clone().field("MPI_SOURCE"))?;
-        self.store("_stat_tag", status.field("MPI_TAG"))
+        self.store("_stat_source", member(&status, "MPI_SOURCE"))?;
+        self.store("_stat_tag", member(&status, "MPI_TAG"))
     }
 
     fn wait_all(&mut self) -> Result<()> {
         let all = requests(self.node.input("_request")?)?.squeezed();
-        let axes = all.extents.into_iter().zip(all.strides).map(|(extent, stride)| Ex::braces([extent, stride]));
-        let axes = Ex::braces(std::iter::once(Ex::braces([Ex::Int(1)])).chain(axes));
-        self.site("MPI_Waitall", Ex::call("fp::mpi::wait_all", [all.pointer, axes]), MpiCall::default());
+        let axes = all.extents.into_iter().zip(all.strides).map(|(extent, stride)| Expr::list([extent, stride]));
+        let axes = Expr::list(std::iter::once(Expr::list([Expr::Int(1)])).chain(axes));
+        self.site("MPI_Waitall", outside("fp::mpi::wait_all", Type::Int32, [all.pointer, axes]), None, None);
         Ok(())
     }
 
@@ -197,7 +210,7 @@ impl Mpi<'_, '_> {
         let (communicator, ty) = (self.communicator.clone(), Type::Opaque("MPI_Comm".into()));
         match class {
             "CommSplit" => {
-                let part = self.node.declare("part", ty, Ex::text("MPI_COMM_NULL"));
+                let part = self.node.declare("part", ty.clone(), Expr::named("MPI_COMM_NULL", ty));
                 let arguments =
                     vec![communicator, self.integer("_color")?, self.integer("_key")?, part.clone().address()];
                 self.call("MPI_Comm_split", arguments, None);

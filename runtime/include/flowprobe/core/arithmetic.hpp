@@ -115,7 +115,20 @@ FP_HD constexpr detail::common<A, B> ceil_div(A a, B b) {
   return T(floor_div(a, b) + (c_mod(a, b) != 0));
 }
 
+// How many values a range has whose stop lies `span` past its start. With a step of zero it has none.
+FP_HD constexpr int64_t steps(int64_t span, int64_t step) { return step == 0 ? 0 : max(ceil_div(span, step), 0); }
+
+FP_HD constexpr int64_t direction(int64_t value) { return value < 0 ? -1 : 1; }
+
+// Negative, zero or positive as `a` is below, at or above `b`, whatever their signs and widths.
+template <class A, class B> FP_HD constexpr int order(A a, B b) {
+  const bool a_is_negative = detail::is_signed<A> && int64_t(a) < 0, b_is_negative = detail::is_signed<B> && int64_t(b) < 0;
+  if (a_is_negative != b_is_negative) return a_is_negative ? -1 : 1;
+  return (uint64_t(a) > uint64_t(b)) - (uint64_t(a) < uint64_t(b));
+}
+
 namespace detail {
+
 template <class T> FP_HD constexpr T repeated_product(T base, uint64_t exponent) {
   // With a constant exponent these fold to bare multiplications, even before vectorisation.
   if (exponent == 0) return T(1);

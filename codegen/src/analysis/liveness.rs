@@ -1,0 +1,150 @@
+//! Whether some code may read a value that it finds in a variable, rather than one that it has put there itself.
+
+use super::access::{self, Access, How, Part, Region};
+use super::affine::{Poly, difference};
+use super::effects::Effects;
+use super::ranges::Ranges;
+use crate::loops::{Axis, Expr, Stmt, VarId, Vars, jumps_out};
+
+/// The answer is yes wherever it is not known that each element is written before it is read.
+pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
+    let effects = Effects::of(body);
+    let mut ranges = Ranges::new(&[], body, &effects, vars);
+    effects.kept.contains(&var) || !Liveness { var }.list(body, &mut Vec::new(), &mut ranges)
+}
+
+/// What has certainly been written: the variable itself, or a box of its buffer by its two corners.
+#[derive(Clone, PartialEq)]
+enum Written {
+    Variable,
+    Box { strides: Vec<Expr>, start: Expr, corners: [Vec<Expr>; 2] },
+}
+
+struct Liveness {
+    var: VarId,
+}
+
+impl Liveness {
+    /// Whether every read finds what has been `written`, to which the statements add.
+    fn list(&self, body: &[Stmt], written: &mut Vec<Written>, ranges: &mut Ranges<'_>) -> bool {
+        let (depth, before) = (ranges.depth(), written.len());
+        let is_covered = body.iter().all(|stmt| {
+            if let Stmt::Label(_) = stmt {
+                written.truncate(before);
+            }
+            let is_covered = self.own(stmt, written, ranges) && self.inside(stmt, written, ranges);
+            ranges.pass(stmt, depth);
+            is_covered
+        });
+        ranges.leave(depth);
+        is_covered
+    }
+
+    fn own(&self, stmt: &Stmt, written: &mut Vec<Written>, ranges: &Ranges<'_>) -> bool {
+        let mut is_covered = true;
+        if !matches!(stmt, Stmt::Declare(..)) {
+            access::of_statement(stmt, &mut |Access { var, how, part }| match how {
+                _ if var != self.var => {}
+                How::Write => written.extend(filled(part, ranges)),
+                How::Rebind | How::Keep => {}
+                _ => is_covered &= written.iter().any(|known| covers(known, part, ranges)),
+            });
+        }
+        is_covered
+    }
+
+    fn inside(&self, stmt: &Stmt, written: &mut Vec<Written>, ranges: &mut Ranges<'_>) -> bool {
+        let from_here = |body: &[Stmt], ranges: &mut Ranges<'_>| {
+            let mut own = written.clone();
+            self.list(body, &mut own, ranges).then(|| own.split_off(written.len()))
+        };
+        let added = match stmt {
+            Stmt::Site(_, body) | Stmt::Block(body) => from_here(body, ranges),
+            Stmt::If(_, then, otherwise) => from_here(then, ranges)
+                .zip(from_here(otherwise, ranges))
+                .map(|(then, otherwise)| then.into_iter().filter(|own| otherwise.contains(own)).collect()),
+            Stmt::For(counted) => ranges.inside(stmt, |ranges| {
+                Some(swept(
+                    from_here(&counted.body, ranges)?,
+                    std::slice::from_ref(&counted.axis),
+                    &counted.body,
+                    ranges,
+                ))
+            }),
+            Stmt::Map(map) => {
+                ranges.inside(stmt, |ranges| Some(swept(from_here(&map.body, ranges)?, &map.axes, &map.body, ranges)))
+            }
+            _ => {
+                let mut is_covered = true;
+                stmt.for_each_list(&mut |inner| is_covered &= from_here(inner, ranges).is_some());
+                is_covered.then(Vec::new)
+            }
+        };
+        added.map(|added| written.extend(added)).is_some()
+    }
+}
+
+/// What a write certainly fills.
+fn filled(part: Part<'_>, ranges: &Ranges<'_>) -> Vec<Written> {
+    let count = match part {
+        Part::Window(window) if window.pointer.addressed().is_some_and(|place| place.as_var().is_some()) => None,
+        Part::Window(window) => Some(Expr::product(window.extents.iter().cloned())),
+        Part::Element(_) => Some(Expr::Int(1)),
+        Part::Variable => None,
+        Part::Handed => return Vec::new(),
+    };
+    let Some(count) = count else { return vec![Written::Variable] };
+    let as_box = |Region { buffer, corners }: Region| {
+        let sizes = corners[0].iter().zip(&corners[1]).map(|(first, last)| last.clone() - first.clone() + Expr::Int(1));
+        difference(&Expr::product(sizes), &count).filter(|more| *more == 0)?;
+        let steady = |parts: &[Expr]| parts.iter().map(|part| ranges.steady(part)).collect::<Option<Vec<_>>>();
+        let corners = [steady(&corners[0])?, steady(&corners[1])?];
+        Some(Written::Box { strides: steady(&buffer.strides)?, start: ranges.resolve(&buffer.start), corners })
+    };
+    part.regions().into_iter().filter_map(as_box).collect()
+}
+
+fn covers(written: &Written, part: Part<'_>, ranges: &Ranges<'_>) -> bool {
+    let Written::Box { strides, start, corners: [least, most] } = written else { return true };
+    let is_within = |inner: &[Expr], outer: &[Expr]| {
+        inner.iter().zip(outer).all(|(inner, outer)| ranges.is_not_negative(&(outer.clone() - inner.clone())))
+    };
+    part.regions().iter().any(|Region { buffer, corners: [first, last] }| {
+        let is_same = ranges.resolve(&buffer.start) == *start
+            && buffer.strides.iter().map(|stride| ranges.resolve(stride)).eq(strides.iter().cloned());
+        is_same && is_within(least, first) && is_within(last, most)
+    })
+}
+
+/// What loops over `axes` fill, given what one iteration does.
+fn swept(written: Vec<Written>, axes: &[Axis], body: &[Stmt], ranges: &Ranges<'_>) -> Vec<Written> {
+    let over = |written: Written, axis: &Axis| {
+        let is_counter = |var| var == axis.var;
+        let runs = axis.count().as_int().is_some_and(|count| count > 0);
+        let Written::Box { strides, start, corners: [mut first, mut last] } = written else {
+            return runs.then_some(Written::Variable);
+        };
+        if strides.iter().chain([&start]).any(|part| part.mentions(&is_counter)) {
+            return None;
+        }
+        let moving: Vec<usize> =
+            (0..first.len()).filter(|at| first[*at].mentions(&is_counter) || last[*at].mentions(&is_counter)).collect();
+        match moving[..] {
+            [] if runs => {}
+            [at] if first[at] == last[at] && Poly::of(&first[at]).linear_in(axis.var)?.0.constant() == Some(1) => {
+                let ends = [ranges.steady(&axis.start)?, ranges.steady(&axis.stop)? - axis.step.clone()];
+                let [from, to] = ends.each_ref().map(|end| first[at].with(axis.var, end));
+                (first[at], last[at]) = match axis.step {
+                    _ if ends[0].mentions(&is_counter) => return None,
+                    Expr::Int(1) => (from, to),
+                    Expr::Int(-1) => (to, from),
+                    _ => return None,
+                };
+            }
+            _ => return None,
+        }
+        Some(Written::Box { strides, start, corners: [first, last] })
+    };
+    let is_whole = !written.is_empty() && !jumps_out(body);
+    written.into_iter().filter(|_| is_whole).filter_map(|each| axes.iter().rev().try_fold(each, over)).collect()
+}

@@ -1,0 +1,162 @@
+//! The table of sites: which element of the graph each stretch of code stands for, and what is known about it.
+//!
+//! What a site offers to probes lies here and not in the code, so no analysis can see whether it is measured.
+
+use std::ops::{Index, IndexMut};
+
+use flowprobe_ir::{Meta, Name, Type};
+
+use super::{Expr, Window, Work};
+use crate::site::{Context, Element, SiteKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SiteId(u32);
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub kind: SiteKind,
+    /// What DaCe's name for the range has before the label.
+    pub prefix: &'static str,
+    /// The element's label, its marks and its source position.
+    pub meta: Meta,
+    /// The name of the innermost graph around it.
+    pub graph: Name,
+    pub element: Element,
+    pub context: Context,
+    pub in_map: bool,
+    pub detail: Detail,
+    /// The containers that a map or a node writes.
+    pub writes: Vec<Name>,
+    /// The GPU stream on which its work is queued.
+    pub stream: Option<Expr>,
+    /// Set if something is measured and it can be counted.
+    pub work: Option<Box<Work>>,
+    pub remarks: Vec<Remark>,
+}
+
+/// What only some kinds of site have.
+#[derive(Clone, Debug, Default)]
+pub enum Detail {
+    #[default]
+    None,
+    /// The part of a parallel map that each thread runs. It lies inside the map's own site.
+    PerThread,
+    /// With whether the host may leave it before its GPU work has finished.
+    State {
+        nosync: bool,
+        symbols: Option<Box<SymbolMark>>,
+    },
+    /// A copy's two sides, the containers that are allocated, or that of an access node with its mark's condition.
+    Data {
+        data: Vec<(Name, Window)>,
+        condition: Option<Expr>,
+    },
+    Library(Box<Library>),
+    /// One MPI call, with the message's size and the communicator of a blocking collective that moves data.
+    Mpi {
+        routine: Name,
+        bytes: Option<Expr>,
+        collective: Option<Expr>,
+    },
+}
+
+/// DaCe's `symbol_instrument`, and the symbols that are defined at its state.
+#[derive(Clone, Debug)]
+pub struct SymbolMark {
+    pub mark: Name,
+    pub condition: Option<Expr>,
+    pub symbols: Vec<(Name, Type, Expr)>,
+}
+
+/// The work of a library routine, into which no analysis can see.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// What it reads and writes. Each element counts once.
+    pub operands: Vec<Window>,
+    /// Its floating-point operations are this number times the product of `times`.
+    pub flops: f64,
+    pub times: Vec<Expr>,
+}
+
+/// What a pass did at a site, or why it did nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub pass: &'static str,
+    pub text: &'static str,
+    /// The array or axis that it is about, if any.
+    pub subject: Name,
+}
+
+impl Site {
+    /// A site on the host, outside any map.
+    pub fn new(kind: SiteKind, prefix: &'static str, meta: Meta, graph: Name, element: Element) -> Site {
+        let (context, detail, writes, remarks) = (Context::Host, Detail::None, Vec::new(), Vec::new());
+        Site {
+            kind,
+            prefix,
+            meta,
+            graph,
+            element,
+            context,
+            in_map: false,
+            detail,
+            writes,
+            stream: None,
+            work: None,
+            remarks,
+        }
+    }
+
+    /// DaCe's name for the range.
+    pub fn name(&self) -> String {
+        match &self.detail {
+            Detail::Mpi { routine, .. } => routine.to_string(),
+            _ => [self.prefix, &self.meta.label].concat(),
+        }
+    }
+
+    /// How a message names it.
+    pub fn describe(&self) -> String {
+        match self.kind {
+            SiteKind::Copy | SiteKind::Alloc | SiteKind::Init => format!("`{}`", self.name()),
+            SiteKind::Access => format!("access node `{}`", self.meta.label),
+            kind => format!("{} `{}`", kind.word(), self.meta.label),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Sites(Vec<Site>);
+
+impl Sites {
+    pub fn add(&mut self, site: Site) -> SiteId {
+        self.0.push(site);
+        SiteId(self.0.len() as u32 - 1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Site> {
+        self.0.iter()
+    }
+
+    /// Leaves a remark, unless the site has it already.
+    pub fn remark(&mut self, site: SiteId, pass: &'static str, text: &'static str, subject: &str) {
+        let (remarks, remark) = (&mut self[site].remarks, Remark { pass, text, subject: subject.into() });
+        if remarks.last() != Some(&remark) {
+            remarks.push(remark);
+        }
+    }
+}
+
+impl Index<SiteId> for Sites {
+    type Output = Site;
+
+    fn index(&self, id: SiteId) -> &Site {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl IndexMut<SiteId> for Sites {
+    fn index_mut(&mut self, id: SiteId) -> &mut Site {
+        &mut self.0[id.0 as usize]
+    }
+}

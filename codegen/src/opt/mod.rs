@@ -1,0 +1,14 @@
+//! The passes over the loop IR, one to a file. `pipeline.rs` has their order.
+//!
+//! Each asks the shared analyses, and says what it did, or why not, in a remark on the site. None looks at a mark, and
+//! every site stays where it is, so the program that is timed is the one that ships.
+
+pub mod arena;
+pub mod copies;
+pub mod divide;
+pub mod order;
+pub mod overlap;
+pub mod private;
+pub mod restrict;
+pub mod small;
+pub mod sums;

@@ -1,0 +1,89 @@
+//! The order of the passes at each level.
+
+use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
+
+use crate::api::{Level, Options, Vendor};
+use crate::loops::{Detail, Program, text, verify};
+use crate::opt::{arena, copies, divide, order, overlap, private, restrict, small, sums};
+use crate::target::{gpu, host};
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// The same at every level.
+    Always(fn(&mut Program)),
+    /// From `-O1` on.
+    Optional(fn(&mut Program)),
+    /// What has to be done in any case: plainly at `-O0`, and else well.
+    Either(fn(&mut Program), fn(&mut Program)),
+    /// It depends on the vendor, and may refuse the graph.
+    Device(fn(&mut Program, Vendor) -> Result<()>),
+}
+
+/// What follows `lower`, and the counting of work.
+const PASSES: [(&str, Step); 14] = [
+    ("arguments", Step::Optional(overlap::declare)),
+    ("copies", Step::Either(copies::plainly, copies::tuned)),
+    ("small", Step::Optional(small::run)),
+    ("divide", Step::Either(divide::as_promised, divide::by_proof)),
+    ("order", Step::Optional(order::run)),
+    ("handles", Step::Device(gpu::handles::provide)),
+    ("gpu", Step::Device(gpu::run)),
+    ("host", Step::Always(host::maps::run)),
+    ("split", Step::Always(host::split::run)),
+    ("restrict", Step::Optional(restrict::run)),
+    ("sums", Step::Optional(sums::run)),
+    ("private", Step::Optional(private::run)),
+    ("arena", Step::Optional(arena::run)),
+    ("overlap", Step::Optional(overlap::test)),
+];
+
+/// The names of the passes, in their order. One that a level leaves out changes nothing.
+///
+/// ```
+/// assert_eq!(flowprobe_codegen::passes().next(), Some("lower"));
+/// ```
+pub fn passes() -> impl Iterator<Item = &'static str> {
+    std::iter::once("lower").chain(PASSES.map(|(name, _)| name))
+}
+
+/// The loop IR after the pass `last`, or after all, and whether anything asks to measure it.
+pub(crate) fn run(graph: &Checked, options: &Options, level: Level, last: Option<&str>) -> Result<(Program, bool)> {
+    let Some(count) = last.map_or(Some(PASSES.len()), |last| passes().position(|name| name == last)) else {
+        refuse!("there is no pass {:?}", last.unwrap_or_default(); help: "the passes are {}", Vec::from_iter(passes()).join(", "));
+    };
+    let mut program = crate::lower::lower(graph, options)?;
+    check(&program, "lower")?;
+    let is_marked = |site: &crate::loops::Site| {
+        !site.meta.marks.is_empty() || matches!(site.detail, Detail::State { symbols: Some(_), .. })
+    };
+    let is_measured = !options.selections.is_empty() || program.sites.iter().any(is_marked);
+    if is_measured {
+        crate::work::count(&mut program);
+    }
+    for (name, _) in &PASSES[..count] {
+        run_pass(name, &mut program, level, options.vendor)?;
+    }
+    Ok((program, is_measured))
+}
+
+pub(crate) fn run_pass(name: &str, program: &mut Program, level: Level, vendor: Vendor) -> Result<()> {
+    match (PASSES.iter().find(|(known, _)| *known == name).map(|(_, step)| *step), level) {
+        (None, _) | (Some(Step::Optional(_)), Level::O0) => return Ok(()),
+        (Some(Step::Either(run, _)), Level::O0) => run(program),
+        (Some(Step::Always(run) | Step::Optional(run) | Step::Either(_, run)), _) => run(program),
+        (Some(Step::Device(run)), _) => run(program, vendor)?,
+    }
+    check(program, name)
+}
+
+/// Runs the verifier, in builds with debug assertions such as those of the tests.
+fn check(program: &Program, pass: &str) -> Result<()> {
+    match cfg!(debug_assertions).then(|| verify::problems(program)).unwrap_or_default().first() {
+        Some(problem) => Err(Diagnostic::new(format!("internal error: after the pass `{pass}`, {problem}"))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn dump(graph: &Checked, options: &Options, level: Level, pass: &str) -> Result<String> {
+    Ok(text::program(&run(graph, options, level, Some(pass))?.0))
+}
