@@ -2,10 +2,13 @@
 //!
 //! A file starts with `passes:` and their names, then the buffers and the head of the call, which all its cases
 //! share. A case is a line `== what it shows`, and the body of the call. `== -O0: ...` runs at that level.
+//! In place of passes, `verify` only lists problems, and `liveness` says whether the body needs what it finds in the
+//! first parameter.
 
 use std::fmt::Write;
 use std::path::Path;
 
+use crate::analysis::liveness::is_live_into;
 use crate::api::{Level, Vendor};
 use crate::loops::{parse, text, verify};
 use crate::pipeline::{passes, run_pass};
@@ -22,6 +25,11 @@ fn outcome(source: &str) -> String {
             _ = writeln!(out, "{problem}");
         }
         if names == "verify" {
+            continue;
+        }
+        if names == "liveness" {
+            let (body, var) = (&program.call.body, program.call.parameters[0]);
+            _ = writeln!(out, "{}\n", if is_live_into(body, var, &program.vars) { "live" } else { "dead" });
             continue;
         }
         for name in names.split(' ') {

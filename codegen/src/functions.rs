@@ -275,7 +275,7 @@ fn width(args: &[Type]) -> Option<u32> {
 pub(crate) fn find(name: &str, args: &[Type]) -> Option<(Builtin, Type)> {
     let named = |bare: &str| {
         let fits = |builtin: &&Builtin| match builtin.row().family {
-            Some(family) => family.arity == args.len() || (family.arity == 0 && !args.is_empty()),
+            Some(family) => !args.is_empty() && (family.arity == args.len() || family.arity == 0),
             None => bare == name,
         };
         let builtin = *TABLE.by_name.get(bare)?.iter().find(fits)?;

@@ -98,7 +98,7 @@ pub fn generate(
 /// # graph.state("only", |state| _ = state.mapped_tasklet("ones", "i=0:N", &[], "y = 1", &[("y", "a[i]")]));
 /// # let graph = flowprobe_ir::check(graph.build()?, None)?;
 /// let text = flowprobe_codegen::dump(Default::default(), &graph, &Default::default(), "lower")?;
-/// assert!(text.contains("map i in 0:N | threads"));
+/// assert!(text.contains("a[i] = 1"));
 /// # Ok::<(), flowprobe_ir::Diagnostics>(())
 /// ```
 pub fn dump(level: Level, graph: &Checked, options: &Options, pass: &str) -> Result<String, Diagnostics> {

@@ -7,7 +7,8 @@ use std::path::Path;
 const LAYERS: &[&str] = &[
     "names reduction site verbatim native",
     "api functions",
-    "fortran shared_exports",
+    "shared_exports",
+    "fortran",
     "loops tree",
     "analysis::affine analysis::traps",
     "analysis::access analysis::alias",
@@ -63,7 +64,9 @@ fn collect(folder: &Path, module: &[String], uses: &mut BTreeMap<String, BTreeSe
         } else if path.extension().is_some_and(|own| own == "rs") && inner != ["lib"] {
             let code = std::fs::read_to_string(&path).unwrap();
             let paths = paths(code.split("mod tests {").next().unwrap(), &inner);
-            uses.entry(unit(&inner)).or_default().extend(paths.iter().filter(|path| !path.is_empty()).map(|path| unit(path)));
+            uses.entry(unit(&inner))
+                .or_default()
+                .extend(paths.iter().filter(|path| !path.is_empty()).map(|path| unit(path)));
         }
     }
 }
@@ -77,9 +80,12 @@ fn layer(unit: &str) -> Option<usize> {
 fn each_module_uses_only_lower_layers() {
     let mut uses = BTreeMap::new();
     collect(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[], &mut uses);
-    assert!(uses["opt::divide"].contains("analysis::dependence") && uses["analysis::effects"].contains("analysis::access"));
+    assert!(
+        uses["opt::divide"].contains("analysis::dependence") && uses["analysis::effects"].contains("analysis::access")
+    );
     let pairs = uses.iter().flat_map(|(user, used)| used.iter().map(move |used| (user, used)));
     // What has no layer is new, or comes through `lib.rs`, which would hide where it is from.
-    let wrong = pairs.filter(|(user, used)| user != used && layer(used).zip(layer(user)).is_none_or(|(used, user)| used >= user));
+    let wrong = pairs
+        .filter(|(user, used)| user != used && layer(used).zip(layer(user)).is_none_or(|(used, user)| used >= user));
     assert_eq!(wrong.map(|(user, used)| format!("{user} uses {used}")).collect::<Vec<_>>(), [""; 0]);
 }

@@ -82,3 +82,20 @@ fn a_reused_temporary_is_private_although_a_second_node_reads_it() {
         assert!(values::<i64>(&out, target).into_iter().eq(0..COUNT), "`{target}` holds another iteration's value");
     }
 }
+
+#[test]
+fn a_temporary_that_only_maps_use_keeps_what_an_earlier_state_wrote() {
+    let mut graph = GraphBuilder::new("kept");
+    graph.array("a", Type::Int64, "1");
+    graph.transient("held", Type::Int64, "N");
+    graph.state("fill", |state| {
+        state.map("items", "i=0:N", |each| _ = each.local("held").tasklet("put", "y = 7").output("y", "held[i]"));
+    });
+    graph.state("add", |state| {
+        state.map("items", "i=0:N", |each| {
+            each.local("held").tasklet("take", "y = x").input("x", "held[0]").output("y", "a[0]").resolve(SUM);
+        });
+    });
+    let out = run_on_threads(graph, [("a", vector(&[0_i64])), ("N", Array::scalar(5))]);
+    assert_eq!(values::<i64>(&out, "a"), [35]);
+}

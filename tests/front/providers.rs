@@ -38,15 +38,15 @@ fn what_each_provider_adds() {
 
 #[test]
 fn selections_take_kinds_and_patterns() {
-    let everything = "init_sites sdfg_sites loop_steps alloc_sites state_work scope_add_map copy_next_to_field call sdfg_inner \
-        state_twice dealloc_sites conditional_check exit_sites";
+    let everything = "init_sites alloc_sites state_work scope_add_map copy_next_to_field call sdfg_inner state_twice \
+        dealloc_sites conditional_check sdfg_sites loop_steps exit_sites";
     let cases: [(&[&str], &str); 7] = [
         (&["gpu_tx_markers"], everything),
         (&["TX:Map, tasklet"], "add scope_add_map double"),
         (&["tx:state=work", "tx=scope_*"], "state_work scope_add_map copy_next_to_field"),
-        (&["tx:sdfg=sites"], "init_sites sdfg_sites alloc_sites dealloc_sites exit_sites"),
+        (&["tx:sdfg=sites"], "init_sites alloc_sites dealloc_sites sdfg_sites exit_sites"),
         (&["tx:alloc,init=??*t_sites"], "init_sites exit_sites"),
-        (&["tx:region=loop_*", "tx:region"], "loop_steps conditional_check"),
+        (&["tx:region=loop_*", "tx:region"], "conditional_check loop_steps"),
         (&["tx:copy=*_to_field"], "copy_next_to_field"),
     ];
     for (selections, expected) in cases {

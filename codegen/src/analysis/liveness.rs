@@ -42,7 +42,7 @@ impl Liveness {
 
     fn own(&self, stmt: &Stmt, written: &mut Vec<Written>, ranges: &Ranges<'_>) -> bool {
         let mut is_covered = true;
-        if !matches!(stmt, Stmt::Declare(..)) {
+        if !matches!(stmt, Stmt::Declare(var, _) if *var == self.var) {
             access::of_statement(stmt, &mut |Access { var, how, part }| match how {
                 _ if var != self.var => {}
                 How::Write => written.extend(filled(part, ranges)),
@@ -99,7 +99,7 @@ fn filled(part: Part<'_>, ranges: &Ranges<'_>) -> Vec<Written> {
         difference(&Expr::product(sizes), &count).filter(|more| *more == 0)?;
         let steady = |parts: &[Expr]| parts.iter().map(|part| ranges.steady(part)).collect::<Option<Vec<_>>>();
         let corners = [steady(&corners[0])?, steady(&corners[1])?];
-        Some(Written::Box { strides: steady(&buffer.strides)?, start: ranges.resolve(&buffer.start), corners })
+        Some(Written::Box { strides: steady(&buffer.strides)?, start: ranges.steady(&buffer.start)?, corners })
     };
     part.regions().into_iter().filter_map(as_box).collect()
 }

@@ -46,7 +46,10 @@ impl Buffer {
     }
 
     /// One element. The first is whatever `start` is the address of, so that a scalar stays a variable.
-    pub fn at(self: &Rc<Self>, indices: Vec<Expr>) -> Expr {
+    pub fn at(self: &Rc<Self>, mut indices: Vec<Expr>) -> Expr {
+        // Otherwise the element would seem to move with such an index.
+        let idle = indices.iter_mut().zip(&self.strides).filter(|(_, stride)| **stride == Expr::Int(0));
+        idle.for_each(|(index, _)| *index = Expr::Int(0));
         let element = Element { buffer: self.clone(), indices };
         match self.start.addressed() {
             Some(first) if element.terms().next().is_none() => first.clone(),

@@ -6,7 +6,7 @@ use flowprobe_ir::{Name, Storage, StructType, Type};
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::{Expr, LabelId, SiteId, Sites, Stmt, VarId, Vars};
+use super::{Expr, LabelId, SiteId, Sites, Stmt, VarId, VarSet, Vars};
 use crate::api::{Needs, Signature};
 use crate::verbatim::Verbatim;
 
@@ -30,8 +30,7 @@ pub struct Program {
     pub structs: IndexMap<Name, Arc<StructType>>,
     /// The caller's arrays as the graph describes them, if it has their strides.
     pub arguments: Vec<std::rc::Rc<super::Buffer>>,
-    /// A variable of the call that says that none of those which it writes overlaps another.
-    pub apart: Option<VarId>,
+    pub apart: Option<Apart>,
     /// The user's C++ at file scope, and the headers that the code needs.
     pub text: Verbatim,
     pub needs: Needs,
@@ -41,6 +40,24 @@ pub struct Program {
     pub device: Option<DeviceCode>,
     /// How many are taken.
     pub labels: u32,
+}
+
+/// Whether none of the caller's arrays that the call writes overlaps another.
+#[derive(Clone, Debug)]
+pub struct Apart {
+    /// A variable of the call.
+    pub var: VarId,
+    /// What it is set to, once something depends on it.
+    pub test: Expr,
+    /// The arrays that it says nothing about, since it is not known how far they reach.
+    pub untested: VarSet,
+}
+
+impl Apart {
+    /// Its variable, if that speaks for all of `arrays`.
+    pub fn of(&self, arrays: impl IntoIterator<Item = VarId>) -> Option<VarId> {
+        arrays.into_iter().all(|array| !self.untested.contains(&array)).then_some(self.var)
+    }
 }
 
 /// The inside of an exported function.

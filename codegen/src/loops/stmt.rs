@@ -280,6 +280,8 @@ pub struct Outlined {
     pub name: Name,
     /// Whether it is a piece of a large function, which one thread runs, rather than a map.
     pub is_part: bool,
+    /// Whether it is large enough to be worth a source file of its own.
+    pub is_large: bool,
     pub restrict: Restrict,
     pub body: Vec<Stmt>,
 }

@@ -46,7 +46,11 @@ impl Copier<'_> {
         if let Some(block) = self.block_move(copy) {
             return block;
         }
-        match (alias::within_copy(copy, &self.program.vars), self.program.apart) {
+        let sides = [source, destination].into_iter().filter_map(|side| side.pointer.base());
+        match (
+            alias::within_copy(copy, &self.program.vars),
+            self.program.apart.as_ref().and_then(|apart| apart.of(sides)),
+        ) {
             (Alias::No, _) => self.disjoint(copy),
             (Alias::ByCaller, Some(apart)) => {
                 let staged = self.staged(copy, |this, step| this.elementwise(step, Spread::Sequential));

@@ -2,26 +2,24 @@
 
 use crate::analysis::alias;
 use crate::analysis::effects::{Effects, ignores_overlap, mixes_arguments};
-use crate::loops::{Outlined, Program, Restrict, Stmt, Vars, any};
+use crate::loops::{Apart, Outlined, Program, Restrict, Stmt, Vars, any};
 
 pub fn run(program: &mut Program) {
     program.bottom_up(&mut |program, stmt, around| {
         let Stmt::Outlined(function) = stmt else { return };
-        let (restrict, remark) = choose(function, program.apart.is_some(), &program.vars);
+        let (restrict, remark) = choose(function, program.apart.as_ref(), &program.vars);
         function.restrict = restrict;
         program.sites.remark(around.site, "restrict", remark, "");
     });
 }
 
-fn choose(function: &Outlined, can_test: bool, vars: &Vars) -> (Restrict, &'static str) {
+fn choose(function: &Outlined, apart: Option<&Apart>, vars: &Vars) -> (Restrict, &'static str) {
     let effects = Effects::of(&function.body);
     if effects.all().chain(effects.kept.iter().copied()).any(|var| alias::is_open(var, vars)) {
         (Restrict::None, "a reference, a structure or a `may_alias` argument may lead to any array")
-    } else if !mixes_arguments(&effects, vars)
-        || ignores_overlap(iteration(&function.body), &effects, vars)
-    {
+    } else if !mixes_arguments(&effects, vars) || ignores_overlap(iteration(&function.body), &effects, vars) {
         (Restrict::All, "no two arrays overlap in a way that matters")
-    } else if !can_test
+    } else if apart.and_then(|apart| apart.of(effects.all())).is_none()
         || any(&function.body, &|stmt| matches!(stmt, Stmt::Foreign(_)))
         || !uses_arguments(&function.body, vars)
     {

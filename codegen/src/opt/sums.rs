@@ -8,7 +8,7 @@ use crate::analysis::alias::{self, Arguments};
 use crate::analysis::dependence::only_reduced;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::loops::{
-    Binary, Expr, For, Hint, Program, Sharing, SiteId, Stmt, Update, VarId, any, jumps_out, walk, walk_mut,
+    Binary, Expr, For, Hint, Program, Sharing, SiteId, Stmt, Update, VarId, Vars, any, jumps_out, walk, walk_mut,
 };
 use crate::reduction::Reduction;
 use crate::site::Context;
@@ -41,6 +41,13 @@ fn redirect(program: &mut Program, repeat: &mut For, site: SiteId) -> Vec<Total>
     let mut effects = Effects::of(&repeat.body);
     effects.declared.insert(repeat.axis.var);
     let reduced = if jumps_out(&repeat.body) { Vec::new() } else { only_reduced(&repeat.body, &effects, vars) };
+    // What a loop that runs in order reads through one argument, it may just have written through another.
+    let is_mixed = !repeat.independent && mixes_arguments(&effects, vars);
+    let needs_test = |target: &Expr, vars: &Vars| {
+        let is_argument = target.base().is_some_and(|memory| alias::is_argument(memory, vars));
+        is_mixed && (is_argument || effects.moves(target, Arguments::MayOverlap, vars))
+    };
+    let apart = apart.as_ref().and_then(|apart| apart.of(effects.all()));
     let mut totals: Vec<Total> = Vec::new();
     walk(&repeat.body, &mut |stmt| {
         let Stmt::Update(update) = stmt else { return };
@@ -51,7 +58,8 @@ fn redirect(program: &mut Program, repeat: &mut For, site: SiteId) -> Vec<Total>
             return;
         }
         let name = vars[memory].name.clone();
-        match reduced.iter().find(|(own, _)| *own == memory) {
+        let is_safe = apart.is_some() || !needs_test(&update.target, vars);
+        match reduced.iter().find(|(own, _)| *own == memory && is_safe) {
             Some((_, reduction)) => {
                 sites.remark(site, "sums", "an element is summed in a variable", &name);
                 let var = vars.add(format!("{name}_part"), update.target.ty().clone());
@@ -62,13 +70,9 @@ fn redirect(program: &mut Program, repeat: &mut For, site: SiteId) -> Vec<Total>
             }
         }
     });
-    // What a loop that runs in order reads through one argument, it may just have written through another.
-    let is_exposed = |total: &Total| {
-        total.update.target.base().is_some_and(|memory| alias::is_argument(memory, vars))
-            || effects.moves(&total.update.target, Arguments::MayOverlap, vars)
-    };
-    let needs_test = !repeat.independent && mixes_arguments(&effects, vars) && totals.iter().any(is_exposed);
-    let test = needs_test.then(|| apart.map_or(Expr::bool(false), |apart| vars.value(apart)));
+    let test = apart
+        .filter(|_| totals.iter().any(|total| needs_test(&total.update.target, vars)))
+        .map(|apart| vars.value(apart));
     if repeat.hint.is_none() && !totals.is_empty() && has_lanes(repeat, &totals, &effects) {
         repeat.hint =
             Some(Hint::Lanes(totals.iter().map(|total| (total.reduction, total.var)).collect(), test.clone()));

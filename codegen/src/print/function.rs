@@ -78,7 +78,8 @@ impl<'p> Printer<'p> {
         let name = self.function_names.take(&wish);
         let head = format!("void {name}({})", self.parameters(&captures, &passing));
         let template = if convention.apart.is_some() { "template <bool fp_apart> " } else { "" };
-        let apart = function.is_part && !captures.contains(&self.program.state) && !self.sees_user_code(&function.body);
+        let apart =
+            convention.is_large && !captures.contains(&self.program.state) && !self.sees_user_code(&function.body);
         let before = self.functions.len();
         // Inlining a function into its two calls, or a part into its whole, would only undo the division.
         self.function(format_args!("{template}{}FP_NOINLINE {head}", if apart { "" } else { "static " }), |this| {

@@ -13,6 +13,8 @@ pub(crate) struct Convention {
     pub parameters: FxHashMap<VarId, Passing>,
     /// Set if the function has two versions, between which this variable chooses.
     pub apart: Option<VarId>,
+    /// Whether it is worth a source file of its own.
+    pub is_large: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::arrays::{Arrays, Placer, Sizes, array_bytes, share_results};
 use super::block::{Barriers, block_map, is_common, knows_threads, varying_in, write_once};
 use super::nest::{LETTERS, Nest, Team, fastest_axis};
 use super::{Gpu, Queue, memory, parameters, thread};
-use crate::analysis::alias;
+
 use crate::analysis::effects::{Effects, ignores_overlap, mixes_arguments};
 use crate::analysis::ranges::Ranges;
 use crate::loops::{

@@ -71,8 +71,9 @@ impl Host<'_> {
         let iterations = (map.spread == Spread::Threads).then(|| cost::iterations(&map));
         self.list(&mut map.body, Place { site: None, outlined: true, ..place });
         let name = smol_str::format_smolstr!("map_{}", map.label);
-        let function =
-            |body| Stmt::Outlined(Box::new(Outlined { name, is_part: false, restrict: Restrict::None, body }));
+        let function = |body| {
+            Stmt::Outlined(Box::new(Outlined { name, is_part: false, is_large: false, restrict: Restrict::None, body }))
+        };
         match (map.spread, place.team) {
             (Spread::Team, Some((team, member))) => {
                 let (team, member) = (self.program.vars.value(team), self.program.vars.value(member));

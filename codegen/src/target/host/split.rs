@@ -36,8 +36,8 @@ pub fn run(program: &mut Program) {
     }
 }
 
-fn part(body: Vec<Stmt>) -> Stmt {
-    Stmt::Outlined(Box::new(Outlined { name: "part".into(), is_part: true, restrict: Restrict::None, body }))
+fn part(body: Vec<Stmt>, is_large: bool) -> Stmt {
+    Stmt::Outlined(Box::new(Outlined { name: "part".into(), is_part: true, is_large, restrict: Restrict::None, body }))
 }
 
 /// Whether a statement touches elements, other than in the functions that it calls.
@@ -56,7 +56,7 @@ fn loops(body: &mut [Stmt]) {
             && can_move(stmt)
             && weight(from_ref(stmt)) <= 2 * PART_WEIGHT
         {
-            *stmt = part(vec![stmt.take()]);
+            *stmt = part(vec![stmt.take()], false);
         } else {
             stmt.for_each_list_mut(&mut |inner| loops(inner));
         }
@@ -88,7 +88,7 @@ fn flush(run: &mut Vec<Stmt>, weight: usize, out: &mut Vec<Stmt>) {
     if weight < LEAST_WEIGHT {
         out.append(run);
     } else {
-        out.push(part(std::mem::take(run)));
+        out.push(part(std::mem::take(run), true));
     }
 }
 

@@ -36,8 +36,16 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
     let Program { signature, vars, sites, state, apart, text, mut needs, structs, has_user_definitions, .. } = program;
     let (conventions, function_names) = Default::default();
     let narrows = text.user_globals.iter().any(|code| code.contains("float"));
-    let mut speller =
-        Speller { vars: &vars, sites: &sites, is_measured, apart, text, conventions, function_names, narrows };
+    let mut speller = Speller {
+        vars: &vars,
+        sites: &sites,
+        is_measured,
+        apart: apart.map(|apart| apart.var),
+        text,
+        conventions,
+        function_names,
+        narrows,
+    };
     let [init, call, exit] = [&program.init, &program.call, &program.exit].map(|function| speller.function(function));
     let workspaces = program.workspaces.iter().map(|each| tree::Workspace {
         storage: each.storage.clone(),

@@ -148,7 +148,7 @@ impl Speller<'_> {
         }
     }
 
-    fn outlined(&mut self, Outlined { name, is_part, restrict, body }: &Outlined) -> tree::Stmt {
+    fn outlined(&mut self, Outlined { name, is_part, is_large, restrict, body }: &Outlined) -> tree::Stmt {
         let (vars, effects) = (self.vars, Effects::of(body));
         let passing = |own| match (&vars[own], restrict) {
             (described, _) if described.length.is_none() && described.reach == Reach::Exposed => Passing::Reference,
@@ -168,7 +168,7 @@ impl Speller<'_> {
         let parameters = free_variables(body, vars).into_iter().map(|own| (var(own), passing(own))).collect();
         let (name, apart) =
             (self.function_names.take(name), self.apart.filter(|_| *restrict == Restrict::IfApart).map(var));
-        self.conventions.insert(name.clone(), Convention { parameters, apart });
+        self.conventions.insert(name.clone(), Convention { parameters, apart, is_large: *is_large });
         tree::Stmt::Outlined(Box::new(tree::Outlined { name, is_part: *is_part, body: self.list(body) }))
     }
 
