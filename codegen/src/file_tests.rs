@@ -2,16 +2,50 @@
 //!
 //! A file starts with `passes:` and their names, then the buffers and the head of the call, which all its cases
 //! share. A case is a line `== what it shows`, and the body of the call. `== -O0: ...` runs at that level.
-//! In place of passes, `verify` only lists problems, and `liveness` says whether the body needs what it finds in the
-//! first parameter.
+//! In place of passes, `verify` only lists problems, and a word that [`answer`] knows asks an analysis.
 
 use std::fmt::Write;
 use std::path::Path;
 
+use crate::analysis::alias::Arguments;
+use crate::analysis::effects::Effects;
 use crate::analysis::liveness::is_live_into;
+use crate::analysis::ranges::Ranges;
+use crate::analysis::traps::may_trap;
 use crate::api::{Level, Vendor};
-use crate::loops::{parse, text, verify};
+use crate::loops::{Expr, Program, Stmt, parse, text, verify};
 use crate::pipeline::{passes, run_pass};
+
+fn answer(question: &str, program: &Program) -> Option<String> {
+    let (vars, [Stmt::Site(_, body)]) = (&program.vars, &program.call.body[..]) else { unreachable!() };
+    let either = |holds: bool, yes: &str, no: &str| if holds { yes } else { no }.to_owned();
+    let first_value = || if let Stmt::Declare(_, Some(value)) = &body[0] { value } else { panic!("no `let` is first") };
+    Some(match question {
+        // Whether the body needs what it finds in the first parameter.
+        "liveness" => either(is_live_into(&program.call.body, program.call.parameters[0], vars), "live", "dead"),
+        // Whether the first statement has to keep its order with the rest.
+        "conflicts" => either(Effects::of(&body[..1]).conflicts(&Effects::of(&body[1..]), vars), "conflict", "none"),
+        // Whether the rest may change the value that the first statement takes.
+        "effects" => {
+            let effects = Effects::of(&body[1..]);
+            either(effects.affect(first_value(), Arguments::Apart, vars), "changes", "stays")
+                + &either(effects.is_opaque, ", opaque", "")
+        }
+        "traps" => either(may_trap(first_value()), "may trap", "safe"),
+        // The most that the index of each store can be.
+        "ranges" => {
+            let (effects, mut bounds) = (Effects::of(body), String::new());
+            Ranges::new(&[], body, &effects, vars).walk(body, &mut |stmt, ranges| {
+                if let Stmt::Assign(Expr::Element(element), _) = stmt {
+                    let most = ranges.most(&element.indices[0]).map(|most| text::statements(&[Stmt::Eval(most)], program));
+                    bounds += most.as_deref().map_or("unknown", str::trim);
+                }
+            });
+            bounds
+        }
+        _ => return None,
+    })
+}
 
 fn outcome(source: &str) -> String {
     let mut parts = source.split("\n== ");
@@ -27,9 +61,8 @@ fn outcome(source: &str) -> String {
         if names == "verify" {
             continue;
         }
-        if names == "liveness" {
-            let (body, var) = (&program.call.body, program.call.parameters[0]);
-            _ = writeln!(out, "{}\n", if is_live_into(body, var, &program.vars) { "live" } else { "dead" });
+        if let Some(answer) = answer(names, &program) {
+            _ = writeln!(out, "{answer}\n");
             continue;
         }
         for name in names.split(' ') {

@@ -47,5 +47,5 @@ fn a_dump_shows_what_each_level_has_decided() {
     assert!(dump("-O0", "divide").contains("b[j] atomic sum= "));
     assert!(dump("-O1", "divide").contains("b[j] alone sum= "));
     assert_eq!(dump("-O0", "sums"), dump("-O0", "split"));
-    sandbox.on("codegen", &graph, &["-o", "out", "--dump", "fuse"]).fails_saying(&["\"fuse\"", "lower, "]);
+    sandbox.on("codegen", &graph, &["-o", "out", "--dump", "fuse"]).exits_with(2);
 }

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::text::word;
 use super::{
-    Allocate, Axis, Binary, Binding, Buffer, Combine, Conduct, Copy, Expr, For, Foreign, LabelId, Map, Op, Program,
-    Reach, Sharing, Site, Spread, Stmt, Unary, Update, VarId, Window,
+    Allocate, Axis, Binary, Binding, Buffer, Combine, Conduct, Copy, Expr, For, Foreign, LabelId, Map, Op, Parallel, Program,
+    Reach, Sharing, Site, Spread, Stmt, Unary, Update, VarId, Window, class,
 };
 use crate::api::Signature;
 use crate::reduction::Reduction;
@@ -157,6 +157,9 @@ impl<'t> Parser<'t> {
             Syntax::Call(call) => match (&*call.function, &all(&call.arguments)[..]) {
                 ("min", [a, b]) => Expr::binary(Binary::Min, a.clone(), b.clone()),
                 ("max", [a, b]) => Expr::binary(Binary::Max, a.clone(), b.clone()),
+                ("lane", [vector, at]) => vector.clone().lane(at.clone(), Type::Float64),
+                ("next", [stream]) => Expr::call("next", Conduct::Memory, Type::Int64, [stream.clone()]),
+                ("found", []) => Expr::call("found", Conduct::Pure, Type::Float64.pointer(), []),
                 ("barrier", []) => Expr::call("barrier", Conduct::Barrier, Type::Void, []),
                 (name, [value]) if let Some(ty) = Type::named(name) => value.clone().cast(&ty),
                 (name, arguments) if let Some(name) = name.strip_prefix("user.") => {
@@ -213,6 +216,7 @@ impl<'t> Parser<'t> {
         let axes = items(head(line)).map(|axis| self.axis(axis, true)).collect();
         let mut map = Map::new("map", spread, axes, self.list(depth + 2));
         map.promised = clause(line, "promised").map_or(map.promised, |count| count.parse().expect("a count"));
+        map.omp_threads = clause(line, "team of").map_or(0, |count| count.parse().expect("a count"));
         map.omp_schedule = clause(line, "schedule").map(|_| ("dynamic", 0));
         map
     }
@@ -242,6 +246,10 @@ impl<'t> Parser<'t> {
                 Stmt::For(Box::new(For { declares, independent, ..For::new(axis, self.list(depth + 2)) }))
             }
             "map" => Stmt::Map(Box::new(self.map(rest, depth))),
+            "parallel" => {
+                let (team, body) = (self.program.vars.add("team", class("Team")), self.list(depth + 2));
+                Stmt::Parallel(Box::new(Parallel { team, condition: None, threads: 0, iterations: None, body }))
+            }
             "break" => Stmt::Break,
             "continue" => Stmt::Continue,
             "label" => Stmt::Label(label()),
@@ -254,8 +262,9 @@ impl<'t> Parser<'t> {
             }
             "c++" => {
                 let (code, bound) = split(rest, " with");
-                let bind = |value| Binding { written: true, ..Binding::input("x", value) };
-                let bindings = self.exprs(bound).into_iter().map(bind).collect();
+                let by_reference = clause(bound, "by reference").is_some();
+                let bind = |value| Binding { written: true, by_reference, ..Binding::input("x", value) };
+let bindings = self.exprs(head(bound)).into_iter().map(bind).collect();
                 Stmt::Foreign(Box::new(Foreign { code: code.trim_matches('"').into(), bindings }))
             }
             "copy" => {
