@@ -13,7 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const EXAMPLES: &str = "\
 Examples:
-  flowprobe run stencil.sdfg -D N=1000 -D T=20 -i timer    Compile, run and show where the time went
+  flowprobe run stencil.sdfg -D N=1000 -D T=20 -i auto    Compile, run and show where the time went
   flowprobe build stencil.sdfg -o out -i tx                Make out/libstencil.so with NVTX ranges
   flowprobe codegen stencil.sdfg -o src --gpu hip          Write sources to build elsewhere
   flowprobe doctor                                         See which compilers and libraries are here

@@ -48,7 +48,8 @@ echo {{ self::quote(&format!("warning: {lost}: {}", self::missing(dependency))) 
 $CXX $flags $openmp -iquote . $includes $CXXFLAGS {{ own_flags }} -c -x c++
 {%- else if gpu == Some(Vendor::Cuda) -%}
 ${CUDA_HOME:+$CUDA_HOME/bin/}nvcc {{ flags::NVCC.join(" ") }} $arch $NVCCFLAGS \
-  -Xcompiler "$flags $openmp -iquote . $includes $CXXFLAGS" {{ own_flags }} -c -x cu
+  -Xcompiler "$flags $openmp -iquote . $includes $CXXFLAGS"
+  {%- for flag in sources.needs.compile_flags %} {{ self::quote(&gpu::nvcc_flag(flag)) }}{% endfor %} -c -x cu
 {%- else -%}
 ${HIPCC:-hipcc} $arch $flags -iquote . $includes $CXXFLAGS $HIPFLAGS {{ own_flags }} -c -x hip
 {%- endif %} {{ name }} -o "$objects"/{{ name }}.o

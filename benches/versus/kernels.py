@@ -67,14 +67,21 @@ def difference(ours: Library, theirs: Library) -> float:
     return max(float(np.abs(own - other).max() / max(np.abs(other).max(), 1e-300)) for own, other in pairs)
 
 
-def ratio(setting: Setting, case: Path) -> float:
-    about, inputs = json.loads((case / "case.json").read_text()), inputs_of(setting, case)
+def prepared(setting: Setting, case: Path, about: dict[str, Any]) -> tuple[Any, Arrays]:
+    """A case's graph, and all its arguments at the benchmark's sizes."""
+    inputs = inputs_of(setting, case)
     sdfg = load_for_dace(graph_in(case), setting.work / "theirs" / case.name)
     sizes = {name: int(value) for name, value in inputs.items() if value.ndim == 0 and value.dtype.kind == "i"}
     for name in about["signature"]:
         if name not in inputs:  # The caller allocates the results.
             shape = [int(dace.symbolic.evaluate(size, sizes)) for size in sdfg.arrays[name].shape]
             inputs[name] = np.zeros(shape, sdfg.arrays[name].dtype.as_numpy_dtype())
+    return sdfg, inputs
+
+
+def ratio(setting: Setting, case: Path) -> float:
+    about = json.loads((case / "case.json").read_text())
+    sdfg, inputs = prepared(setting, case, about)
     file = f"lib{sdfg.name}.so"
     if not any(Path(sdfg.build_folder).rglob(file)):
         sdfg.compile(return_program_handle=False)

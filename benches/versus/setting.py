@@ -18,6 +18,7 @@ class Setting:
     shared: Path
     work: Path
     cases: list[str] | None
+    baseline: Path | None
 
     def kernels(self) -> list[Path]:
         folders = sorted((self.shared / "corpus" / "kernels").iterdir())

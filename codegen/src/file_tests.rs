@@ -37,7 +37,8 @@ fn answer(question: &str, program: &Program) -> Option<String> {
             let (effects, mut bounds) = (Effects::of(body), String::new());
             Ranges::new(&[], body, &effects, vars).walk(body, &mut |stmt, ranges| {
                 if let Stmt::Assign(Expr::Element(element), _) = stmt {
-                    let most = ranges.most(&element.indices[0]).map(|most| text::statements(&[Stmt::Eval(most)], program));
+                    let most =
+                        ranges.most(&element.indices[0]).map(|most| text::statements(&[Stmt::Eval(most)], program));
                     bounds += most.as_deref().map_or("unknown", str::trim);
                 }
             });

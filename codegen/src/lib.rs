@@ -116,14 +116,15 @@ pub fn generate_at(
     providers: &mut [Box<dyn Provider>],
 ) -> Result<Generated, Diagnostics> {
     let (program, is_measured) = pipeline::run(graph, options, level, None)?;
-    let (mut program, conventions) = target::spell::program(program, is_measured);
+    let (mut program, conventions, nestings) = target::spell::program(program, is_measured);
     tree::name_variables(&mut program);
-    let warnings = instrument::instrument(&mut program, graph, options, providers)?;
-    let print::Output { mut files, lines } = print::print(&program, &conventions, options.vendor);
+    let instrument::Woven { warnings, teams, is_sampled } =
+        instrument::instrument(&mut program, &nestings, graph, options, providers)?;
+    let print::Output { mut files, lines, line_sites } = print::print(&program, &conventions, &teams, options.vendor);
     if program.needs.measuring_runtime {
-        let description = describe::definition(&program, graph.sdfg(), &files, &|site| {
-            lines.get(&site).map(|lines| lines.map(|n| n as usize))
-        });
+        let lines = |site| lines.get(&site).map(|lines| lines.map(|n| n as usize));
+        let description =
+            describe::definition(&program, graph.sdfg(), &files, &lines, is_sampled.then_some(&line_sites[..]));
         files[0].text.push_str(&description);
     }
     let gpu = program.uses_gpu.then_some(options.vendor);

@@ -9,7 +9,7 @@ use crate::api::Needs;
 use crate::api::Signature;
 use crate::api::Vendor;
 use crate::names::word;
-use crate::site::SiteKind;
+use crate::site::{Nesting, SiteKind};
 use crate::tree::Site;
 use crate::tree::{Ex, Vars};
 
@@ -71,6 +71,22 @@ pub trait Provider: Send {
         false
     }
 
+    /// The providers that are asked too wherever this one is, at a site of this kind. Their refusals are not reported.
+    fn companions(&self, _kind: SiteKind) -> &[&str] {
+        &[]
+    }
+
+    /// Whether it samples whole calls. Once it has a probe there, it is offered every team of threads, and the library's
+    /// description says which site each line of generated code belongs to.
+    fn takes_samples(&self) -> bool {
+        false
+    }
+
+    /// For a provider that takes samples: the probe for the team of a parallel map.
+    fn team_probe(&self, _place: &Place<'_>) -> Option<TeamProbe> {
+        None
+    }
+
     /// The probe for a selected site, which is never in device code.
     fn probe(&self, place: &Place<'_>) -> Answer;
 
@@ -113,6 +129,16 @@ impl Probe {
     }
 }
 
+/// Declarations whose destructors close them. They run only when a team really starts, and not for a map that is too
+/// small for one.
+#[derive(Clone, Debug, Default)]
+pub struct TeamProbe {
+    /// On the thread that starts the team.
+    pub around: String,
+    /// On each thread of the team, around its share of the work.
+    pub on_each_thread: String,
+}
+
 /// The library that is being generated, as one provider sees it.
 #[derive(Clone, Copy)]
 pub struct Library<'a> {
@@ -151,6 +177,8 @@ pub struct Place<'a> {
     pub slot: u32,
     /// Tells a provider whether a site further in would suit it better.
     pub contents: Contents,
+    /// Tells a provider how often a probe here would run, and around how much work.
+    pub nesting: Nesting,
     /// Each way in which the provider was named here: its name or one of its DaCe names.
     pub spellings: &'a [Name],
     /// The same value that [`Provider::support`] gets.

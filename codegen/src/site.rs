@@ -99,3 +99,19 @@ impl std::ops::BitOrAssign for Accuracy {
         self.too_low |= other.too_low;
     }
 }
+
+/// Where a site stands among the loops. A loop of constant length up to 16 is not counted, and a map counts each axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Nesting {
+    /// The number of loops around it.
+    pub around: u32,
+    /// The depth of the deepest nest in it. Threads and kernels add one, and a library's routine counts as two.
+    pub within: u32,
+    /// Whether it lies in a loop, of any length, that holds no other.
+    pub in_innermost_loop: bool,
+    /// Whether it runs the user's C++ or a callback.
+    pub has_own_code: bool,
+    /// Whether it is the site of the whole call.
+    pub is_call: bool,
+}

@@ -1,4 +1,4 @@
-//! `likwid`, `likwid-gpu` and `papi`: hardware counters.
+//! `likwid`, `likwid-gpu`, `papi` and `perf`: hardware counters.
 
 use flowprobe_codegen::{
     Answer, Candidate, Channel, Context, Dependency, IfMissing, Library, Place, Probe, Provider, SiteKind, Support,
@@ -10,6 +10,7 @@ use crate::meter::{self, declare, meter, only_on_the_calling_thread};
 pub struct Likwid;
 pub struct LikwidGpu;
 pub struct Papi;
+pub struct Perf;
 
 /// An outside library that the runtime drives.
 struct Driven {
@@ -113,6 +114,28 @@ impl Provider for LikwidGpu {
     /// In place of a version, the runtime is told whose markers to use.
     fn support(&self, library: &Library<'_>) -> Support {
         LIKWID.add_to(meter::support(library), if library.vendor == Vendor::Hip { "1" } else { "0" })
+    }
+}
+
+impl Provider for Perf {
+    fn name(&self) -> &str {
+        "perf"
+    }
+
+    fn summary(&self) -> &str {
+        "The kernel's counters for each thread, with no library to install"
+    }
+
+    fn suits(&self, kind: SiteKind) -> bool {
+        meter::computes(kind)
+    }
+
+    fn probe(&self, place: &Place<'_>) -> Answer {
+        on_each_thread(place)
+    }
+
+    fn support(&self, _: &Library<'_>) -> Support {
+        Support { channel: Some(Channel::default()), ..Support::default() }
     }
 }
 

@@ -19,11 +19,13 @@
 
 #![warn(missing_docs)]
 
+mod auto;
 mod counters;
 mod data;
 mod energy;
 mod events;
 mod gpu_events;
+mod hotspots;
 mod meter;
 mod text;
 mod timer;
@@ -52,8 +54,11 @@ pub fn builtin() -> Vec<Box<dyn Provider>> {
         Box::new(energy::Energy),
         Box::new(counters::LikwidGpu),
         Box::new(gpu_events::GpuEvents),
+        Box::new(auto::Auto),
+        Box::new(hotspots::Hotspots),
         Box::new(timer::Timer),
         Box::new(counters::Likwid),
         Box::new(counters::Papi),
+        Box::new(counters::Perf),
     ]
 }

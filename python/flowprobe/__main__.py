@@ -15,7 +15,7 @@ import flowprobe
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m flowprobe", description=__doc__)
     add = parser.add_argument
-    add("-i", "--instrument", action="append", default=[], metavar="SPEC", help="what to measure (default: timer)")
+    add("-i", "--instrument", action="append", default=[], metavar="SPEC", help="what to measure (default: auto)")
     add("--format", choices=["table", "json", "csv", "trace", "html"], default="table")
     add("-o", "--output", type=Path, metavar="FILE", help="write the report here instead of printing it")
     add("--report", type=Path, metavar="DIR", help="keep the report files in this folder")
@@ -65,7 +65,7 @@ def main() -> str | int | None:
     flowprobe.dace.enable(fallback=options.fallback, flags=options.flags)
     status = None
     try:
-        with flowprobe.profile(*options.instrument, report_dir=options.report) as report:
+        with flowprobe.profile(*options.instrument or ["auto"], report_dir=options.report) as report:
             status = _run_script(options)
         _show(report, options)
     except (flowprobe.Error, OSError) as error:

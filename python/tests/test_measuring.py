@@ -118,6 +118,15 @@ def test_an_unchanged_script_is_profiled_and_keeps_its_status() -> None:
     assert "axpy" in done.stdout
 
 
+def test_the_launcher_takes_auto_and_a_block_takes_timer() -> None:
+    done = run_module("--format", "json", "-o", "out.json", "script.py", "2", "0")
+    assert done.returncode == 0, done.stderr
+    assert {region["provider"] for region in json.loads(Path("out.json").read_text())["regions"]} == {"auto"}
+    with flowprobe.profile() as report:
+        programs.axpy()(1.0, np.ones(4), np.ones(4))
+    assert {region.provider for region in report.regions} == {"timer"}
+
+
 def test_the_report_goes_to_a_file() -> None:
     done = run_module("-i", "timer:map", "--format", "json", "-o", "out.json", "script.py", "2", "0")
     assert (done.returncode, done.stdout) == (0, "y is 2.0\n"), done.stderr

@@ -35,6 +35,9 @@ pub struct Description {
     /// The generated sources.
     #[serde(default)]
     pub code: Vec<Unit>,
+    /// For each unit of a sampled library: the lines at which the code passes to another site, or to none.
+    #[serde(default)]
+    line_sites: Vec<Vec<(u32, Option<usize>)>>,
 }
 
 /// A place in the program that can be measured.
@@ -120,6 +123,23 @@ impl Description {
     /// The sites around `site`, from the inside out.
     pub fn ancestors(&self, site: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.sites[site].parent, |&site| self.sites[site].parent)
+    }
+
+    /// `site`, and then those around it.
+    pub(crate) fn outwards(&self, site: usize) -> impl Iterator<Item = usize> {
+        std::iter::once(site).chain(self.ancestors(site))
+    }
+
+    /// The site of a whole call.
+    pub(crate) fn call(&self) -> Option<usize> {
+        self.sites.iter().position(|site| site.kind == "sdfg" && site.parent.is_none())
+    }
+
+    /// The innermost site that a line of a generated file belongs to.
+    pub(crate) fn site_at(&self, file: &str, line: u32) -> Option<usize> {
+        let changes = self.line_sites.get(self.code.iter().position(|unit| unit.name == file)?)?;
+        let (_, site) = changes[..changes.partition_point(|(first, _)| *first <= line)].last()?;
+        site.filter(|&site| site < self.sites.len())
     }
 
     /// The site of the whole map, if `site` is one thread's part of it.

@@ -51,7 +51,7 @@ pub struct Change<'a> {
 
 /// The comparison of two reports. Its `Display` is the table.
 ///
-/// Regions are matched by their names and by what they write, so the graph may have been edited in between.
+/// Those that are known only from samples have no durations, and are left out. The others are matched by their names and by what they write, so the graph may have been edited in between.
 ///
 /// ```
 /// use flowprobe_report::{Diff, Report, Verdict};
@@ -87,6 +87,7 @@ impl<'a> Diff<'a> {
             });
         }
         changes.extend(unmatched.into_iter().flatten().map(|region| alone(Some(region), None, Verdict::Removed)));
+        changes.retain(|change| !change.old.into_iter().chain(change.new).any(Region::is_from_samples));
         let self_ns = |change: &Change| change.new.or(change.old).map_or(0.0, |region| region.self_ns);
         changes.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(self_ns(b).total_cmp(&self_ns(a))));
         Self { old, new, changes }

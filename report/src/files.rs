@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use crate::description::Description;
+use crate::line_table::LineTable;
 use crate::wire;
 
 /// No report or description is read beyond this size.
@@ -60,8 +61,16 @@ pub(crate) fn apply_journal(path: &Path, file: &mut wire::File) -> Result<(), St
 
 /// The description `id` that belongs to the report at `report`.
 pub(crate) fn description(report: &Path, id: &str) -> Result<Description, String> {
-    let path = report.with_file_name("descriptions").join(file_name(&format!("{id}.json"))?);
-    read(&path).and_then(|text| Description::parse(&text)).map_err(|why| format!("{}: {why}", path.display()))
+    from_shelf(report, &format!("{id}.json"), Description::parse)
+}
+
+pub(crate) fn line_table(report: &Path, id: &str) -> Result<LineTable, String> {
+    from_shelf(report, &format!("{id}.lines"), LineTable::parse)
+}
+
+fn from_shelf<T>(report: &Path, name: &str, parse: fn(&[u8]) -> Result<T, String>) -> Result<T, String> {
+    let path = report.with_file_name("descriptions").join(file_name(name)?);
+    read(&path).and_then(|bytes| parse(&bytes)).map_err(|why| format!("{}: {why}", path.display()))
 }
 
 /// `name`, if it leads to no other folder. A report cannot name a file anywhere else.

@@ -24,7 +24,7 @@ pub enum Error {
     },
     /// The folders hold no report files.
     #[error(
-        "no report in {0}\n  help: make one with `flowprobe run GRAPH -i timer --report DIR`, or set \
+        "no report in {0}\n  help: make one with `flowprobe run GRAPH -i auto --report DIR`, or set \
          FLOWPROBE_REPORT_DIR for a measured library"
     )]
     NoReports(String),

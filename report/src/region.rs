@@ -83,7 +83,7 @@ pub struct Region {
     pub parent: Option<usize>,
     /// The number of regions around it.
     pub depth: usize,
-    /// Executions. A parallel map counts once, however many threads share it.
+    /// Executions. A parallel map counts once, however many threads share it. It is 0 if only samples tell of the region.
     pub count: u64,
     /// The executions that were measured. If that is not all, the sums are estimates.
     pub sampled: u64,
@@ -125,7 +125,7 @@ pub struct Region {
     pub joules: IndexMap<String, f64>,
     /// MPI messages by size: bin `k` holds sizes below `2^k` that no smaller bin holds.
     pub message_sizes: BTreeMap<u8, MessageBin>,
-    /// The part of an MPI collective's time that was spent waiting for other ranks.
+    /// The part of an MPI collective's time that was spent waiting for other ranks, or of a sampled map's for other threads.
     pub wait_ns: Option<f64>,
     /// The host's clock saw only the launch of this region's work.
     pub launch_only: bool,
@@ -135,6 +135,25 @@ impl Region {
     /// Whether the sums were scaled up from a sample.
     pub fn is_estimate(&self) -> bool {
         self.sampled < self.count
+    }
+
+    /// Whether its times come from samples of the program counter, and not from a probe.
+    pub fn is_from_samples(&self) -> bool {
+        self.count == 0 && self.is_beside_samples()
+    }
+
+    /// Whether its provider takes samples.
+    pub(crate) fn is_beside_samples(&self) -> bool {
+        matches!(self.provider.as_str(), "auto" | "hotspots")
+    }
+
+    /// How its times were obtained: by `timer`, `events` or `samples`.
+    pub fn method(&self) -> &'static str {
+        match self.clock {
+            _ if self.is_from_samples() => "samples",
+            Clock::Host => "timer",
+            Clock::Gpu | Clock::Emulated => "events",
+        }
     }
 
     /// The mean duration of an execution.

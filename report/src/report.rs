@@ -1,5 +1,7 @@
 //! The merged report.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use crate::description::{Description, Site};
@@ -7,6 +9,7 @@ use crate::memory::Memory;
 use crate::ranks::{RankSpread, SlowRank};
 use crate::region::Region;
 use crate::roofline::Machine;
+use crate::samples::Sampled;
 use crate::timeline::{Timeline, TimelineSummary};
 
 /// A generated library.
@@ -80,6 +83,9 @@ pub struct Report {
     /// What the timelines hold, after [`Report::summarise_timelines`].
     pub timeline: Option<TimelineSummary>,
     pub(crate) timelines: Vec<Timeline>,
+    /// By module, provider and site: the samples in the site's own code, and those with all that lies in it.
+    pub(crate) samples: HashMap<(usize, String, usize), [Sampled; 2]>,
+    pub(crate) all_samples: Sampled,
 }
 
 impl Report {
@@ -101,6 +107,31 @@ impl Report {
         let mut names: Vec<&str> = wholes.map(|site| description.sites[site].name.as_str()).collect();
         names.reverse();
         names.join("/")
+    }
+
+    /// Whether any provider took samples, or would have in a longer run.
+    pub fn is_sampled(&self) -> bool {
+        self.regions.iter().any(Region::is_beside_samples)
+    }
+
+    /// The samples of all libraries.
+    pub fn all_samples(&self) -> &Sampled {
+        &self.all_samples
+    }
+
+    /// The samples in the code of `region` itself, without that of the regions in it.
+    pub fn own_samples(&self, region: &Region) -> Option<&Sampled> {
+        self.samples_of(region).map(|[own, _]| own)
+    }
+
+    /// Half the width of the 95% interval of the share of a region that is known from samples.
+    pub fn share_error(&self, region: &Region) -> Option<f64> {
+        let [_, inside] = self.samples_of(region).filter(|_| region.is_from_samples())?;
+        inside.error(region.share, &self.all_samples)
+    }
+
+    pub(crate) fn samples_of(&self, region: &Region) -> Option<&[Sampled; 2]> {
+        self.samples.get(&(region.module, region.provider.clone(), region.site))
     }
 
     /// The indices of the regions around `region`, from the inside out.

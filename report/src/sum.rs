@@ -31,7 +31,8 @@ impl Sum {
         let (sum_ns, busiest_ns) = (times().sum::<f64>(), times().fold(0.0, f64::max));
         let site = &description.sites[region.site];
         // Counters are read on every thread, also around serial code that starts teams.
-        let shared = site.per_thread || (!site.in_team && matches!(region.provider.as_str(), "papi" | "likwid"));
+        let shared =
+            site.per_thread || (!site.in_team && matches!(region.provider.as_str(), "papi" | "likwid" | "perf"));
         let in_team = shared || site.in_team;
 
         // Threads that share an execution each count it; any others have executions of their own.

@@ -29,7 +29,10 @@ pub(crate) fn arrange(description: &Description, regions: Vec<Region>) -> Vec<Re
     }
     fill_unsampled(description, &mut ordered);
     subtract_children(description, &mut ordered);
-    if ordered.iter().any(|region| region.bytes.or(region.flops).is_some() || region.provider == "timer") {
+    if ordered
+        .iter()
+        .any(|region| region.bytes.or(region.flops).is_some() || matches!(&*region.provider, "timer" | "auto"))
+    {
         settle_work(description, &mut ordered);
     }
     ordered
@@ -56,7 +59,7 @@ fn fill_unsampled(description: &Description, regions: &mut [Region]) {
     for index in (0..regions.len()).rev() {
         let Region { parent: Some(parent), total_ns, wall_ns, .. } = regions[index] else { continue };
         let parent = &mut regions[parent];
-        if parent.sampled == 0 {
+        if parent.sampled == 0 && !parent.is_from_samples() {
             parent.wall_ns += wall_ns;
             parent.total_ns += if description.sites[parent.site].in_team { total_ns } else { wall_ns };
             parent.self_ns = parent.total_ns;
@@ -77,14 +80,15 @@ fn subtract_children(description: &Description, regions: &mut [Region]) {
     }
 }
 
-/// Joins arranged channels: `timer` first, and within a provider the libraries that took longest. Also returns where
+/// Joins arranged channels: `auto` and `timer` first, and within a provider the libraries that took longest. Also returns where
 /// each channel's regions went.
 pub(crate) fn join(channels: Vec<Vec<Region>>) -> (Vec<Region>, Vec<Range<usize>>) {
     let outermost_ns =
         |regions: &[Region]| regions.iter().filter(|r| r.parent.is_none()).map(|r| r.wall_ns).sum::<f64>();
     let mut places = vec![0..0; channels.len()];
     let mut channels: Vec<_> = channels.into_iter().enumerate().filter(|(_, regions)| !regions.is_empty()).collect();
-    let group = |region: &Region| (region.provider != "timer", region.provider.clone(), region.clock);
+    let group =
+        |region: &Region| (!matches!(&*region.provider, "auto" | "timer"), region.provider.clone(), region.clock);
     channels
         .sort_by(|(_, a), (_, b)| group(&a[0]).cmp(&group(&b[0])).then(outermost_ns(b).total_cmp(&outermost_ns(a))));
 

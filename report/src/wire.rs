@@ -66,8 +66,22 @@ pub(crate) struct Channel {
     pub clock: Clock,
     pub unavailable: Option<String>,
     pub memory: Option<Memory>,
+    pub samples: Option<Samples>,
+    #[serde(default)]
+    pub too_fine: Vec<usize>,
     #[serde(default)]
     pub rows: Vec<Row>,
+}
+
+/// How many samples, their time, the addresses of their frames from the inside out, and what the first had called.
+pub(crate) type Hit = (u64, u64, Vec<u64>, String);
+
+#[derive(Deserialize)]
+pub(crate) struct Samples {
+    /// By the id of the line table.
+    pub hits: IndexMap<String, Vec<Hit>>,
+    /// A site, its threads, and the mean times for which they worked and waited.
+    pub teams: Vec<(usize, u32, u64, u64)>,
 }
 
 #[derive(Deserialize)]

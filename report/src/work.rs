@@ -37,7 +37,8 @@ impl Work {
 /// Gives each region the best figure there is: its own count, or the sum over what ran inside it. The sum is better
 /// where the own count is a bound, as for a branch, and the only figure where there is no count, as for a while loop.
 pub(crate) fn settle_work(description: &Description, regions: &mut [Region]) {
-    let region_of: HashMap<usize, usize> = regions.iter().enumerate().map(|(at, region)| (region.site, at)).collect();
+    let probed = regions.iter().enumerate().filter(|(_, region)| !region.is_from_samples());
+    let region_of: HashMap<usize, usize> = probed.map(|(at, region)| (region.site, at)).collect();
     let provider = regions.first().map(|region| region.provider.clone()).unwrap_or_default();
     let unknown = Work { accuracy: Accuracy::AtLeast, ..Work::default() };
     let mut inside = vec![Work::default(); description.sites.len()];

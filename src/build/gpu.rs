@@ -77,10 +77,7 @@ impl GpuCompiler {
             all.push(format!("-ccbin={}", builder.host.tool.path.display()));
         }
         let openmp = builder.host.facts.has_openmp.then(|| "-fopenmp".to_owned());
-        for flag in openmp.iter().chain(host_flags) {
-            let shared = flag.len() > 2 && ["-I", "-std="].iter().any(|option| flag.starts_with(option));
-            all.push(if shared { flag.clone() } else { format!("-Xcompiler={}", for_nvcc(flag)) });
-        }
+        all.extend(openmp.iter().chain(host_flags).map(|flag| nvcc_flag(flag)));
         Ok([all, words("NVCCFLAGS")?, owned(&["-x", "cu"])].concat())
     }
 
@@ -129,6 +126,12 @@ pub(crate) fn arch_flags(vendor: Vendor, list: &str) -> Vec<String> {
         (Vendor::Cuda, _) => format!("-arch={arch}"),
     };
     list.split(',').map(flag).collect()
+}
+
+/// How nvcc is given a flag of the host compiler's.
+pub(crate) fn nvcc_flag(flag: &str) -> String {
+    let is_shared = flag.len() > 2 && ["-I", "-std="].iter().any(|option| flag.starts_with(option));
+    if is_shared { flag.to_owned() } else { format!("-Xcompiler={}", for_nvcc(flag)) }
 }
 
 /// nvcc splits what it hands to the host compiler at commas, and passes it through a shell.

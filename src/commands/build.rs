@@ -40,7 +40,7 @@ pub struct CodegenArgs {
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  flowprobe build stencil.sdfg -o out -i timer
+  flowprobe build stencil.sdfg -o out -i auto
   flowprobe build stencil_gpu.sdfg -o out --gpu cuda --arch sm_90 -i tx
   CXX=clang++ CXXFLAGS=-g flowprobe build solver.sdfg -o out --blas openblas")]
 pub struct BuildArgs {

@@ -52,7 +52,7 @@ impl GraphFlags {
 /// What to measure.
 #[derive(clap::Args, Hash)]
 pub struct MeasureFlags {
-    /// Measure with PROVIDER[:KIND,...][=GLOB], such as `timer` or `tx:map,copy=*stencil*`; repeatable
+    /// Measure with PROVIDER[:KIND,...][=GLOB], such as `auto` or `tx:map,copy=*stencil*`; repeatable
     ///
     /// This adds to the marks in the graph. `flowprobe providers` lists the providers. The kinds are sdfg, region,
     /// state, map, node, copy, alloc, init, tasklet and access.

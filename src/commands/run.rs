@@ -20,11 +20,11 @@ const DEFAULT_REPORT_FOLDER: &str = "flowprobe-reports";
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  flowprobe run stencil.sdfg -D N=1000 -D T=20 -i timer --repeat 10
+  flowprobe run stencil.sdfg -D N=1000 -D T=20 -i auto --repeat 10
   flowprobe run stencil.sdfg --args in.npz --output out.npz
   flowprobe run stencil_gpu.sdfg --args in.npz --emulate
   CXXFLAGS='-g -fsanitize=address' flowprobe run stencil.sdfg --args in.npz
-  mpirun -n 4 flowprobe run halo.sdfg --args 'in.{rank}.npz' --output 'out.{rank}.npz' -i timer --report prof")]
+  mpirun -n 4 flowprobe run halo.sdfg --args 'in.{rank}.npz' --output 'out.{rank}.npz' -i auto --report prof")]
 pub struct Args {
     #[command(flatten)]
     generate: GenerateFlags,
@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
     warnings.extend(args.vet_ignored(&arguments, &graph)?);
     drop(graph);
     if !generated.needs.measuring_runtime && (args.timeline || args.report.is_some()) {
-        warnings.push("no provider writes a report, so there will be none\n  help: add `-i timer`".to_owned());
+        warnings.push("no provider writes a report, so there will be none\n  help: add `-i auto`".to_owned());
     }
     warnings.iter().filter(|_| speaks).for_each(console::warn);
     if speaks && args.args.is_some() && !arguments.seeded().is_empty() {

@@ -49,3 +49,40 @@ fn a_dump_shows_what_each_level_has_decided() {
     assert_eq!(dump("-O0", "sums"), dump("-O0", "split"));
     sandbox.on("codegen", &graph, &["-o", "out", "--dump", "fuse"]).exits_with(2);
 }
+
+/// The loop IR of a loop over the `int32` symbol `i`, whose body adds one to `changed`.
+fn lowered_loop(header: [&str; 3], changed: &str) -> String {
+    let mut graph = GraphBuilder::new("looping");
+    graph.symbol("i", Type::Int32).symbol("wide", Type::Int64).symbol("huge", Type::UInt64);
+    ["N", "S", "other"].into_iter().for_each(|name| _ = graph.symbol(name, Type::Int32));
+    graph.array("a", Type::Int64, "1");
+    graph.for_loop("repeat", header, |body| {
+        body.state("first", |state| _ = state.tasklet("note", "y = i").output("y", "a[0]"));
+        body.assign(changed, &format!("{changed} + 1"));
+        body.state("second", |_| {});
+    });
+    let graph = flowprobe::ir::check(graph.build().unwrap(), None).unwrap();
+    flowprobe::codegen::dump(Default::default(), &graph, &Default::default(), "lower").unwrap()
+}
+
+#[test]
+fn a_loop_counts_only_where_its_range_is_known_at_its_start() {
+    for (start, counted) in [("i = 0", "for i in 0:N:S"), ("i = wide", "for i in i:N:S")] {
+        let text = lowered_loop([start, "i < N", "i = i + S"], "other");
+        assert!(text.contains(counted), "{text}");
+    }
+    for (condition, update, changed) in [
+        ("i < N", "i = 2 * i + 1", "other"),
+        ("i < N", "i = i + 1", "i"),
+        ("i < N", "i = i + S", "S"),
+        ("i < N", "i = i + 1", "N"),
+        ("N // S > 0 and i < N", "i = i + 1", "other"),
+        ("i < N", "i = i - 1", "other"),
+        ("i < huge", "i = i + 1", "other"),
+        ("i < 2.5", "i = i + 1", "other"),
+        ("2 * i < N", "i = i + 1", "other"),
+    ] {
+        let text = lowered_loop(["i = 0", condition, update], changed);
+        assert!(text.contains("while ") && !text.contains("for i"), "{condition}; {update}; {changed}:\n{text}");
+    }
+}

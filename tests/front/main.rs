@@ -11,6 +11,7 @@ mod gpu;
 mod gpu_providers;
 mod hazards;
 mod hosts;
+mod hotspots;
 mod input;
 mod kinds;
 mod language;

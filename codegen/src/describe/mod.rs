@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::api::File;
 use crate::api::Role;
 use crate::names::string_literal;
+use crate::print::LineSites;
 use crate::site::Accuracy;
 use crate::site::Context;
 use crate::site::Element;
@@ -32,6 +33,8 @@ struct Description<'a> {
     sites: Vec<Entry<'a>>,
     outline: Vec<outline::Shape>,
     code: Vec<Unit<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line_sites: Option<&'a [LineSites]>,
 }
 
 #[derive(Serialize)]
@@ -70,14 +73,17 @@ struct Entry<'a> {
     lines: Option<Lines>,
 }
 
-/// The C++ definition of the description of `program`, which was made from `sdfg` and printed as `files`.
+/// The C++ definition of the description of `program`, which was made from `sdfg` and printed as `files`. It is
+/// given `line_sites` if samples are taken.
 pub(crate) fn definition(
     program: &Program,
     sdfg: &Sdfg,
     files: &[File],
     lines: &dyn Fn(u32) -> Option<Lines>,
+    line_sites: Option<&[LineSites]>,
 ) -> String {
-    let mut table = Table { entries: Vec::new(), of_element: FxHashMap::default(), lines };
+    let mut table =
+        Table { entries: Vec::new(), of_element: FxHashMap::default(), lines, is_sampled: line_sites.is_some() };
     for body in program.bodies() {
         table.collect(body, None);
     }
@@ -90,6 +96,7 @@ pub(crate) fn definition(
         sites: table.entries,
         outline: outline::outline(sdfg, &table.of_element),
         code: code.collect(),
+        line_sites,
     };
     let json = serde_json::to_string(&description).expect("the description has only strings and numbers");
     let library = &program.signature.name;
@@ -106,6 +113,8 @@ struct Table<'a> {
     /// The outermost site of each graph, block and node.
     of_element: FxHashMap<Element, usize>,
     lines: &'a dyn Fn(u32) -> Option<Lines>,
+    /// Whether any site may turn up in a report, and not only those with probes.
+    is_sampled: bool,
 }
 
 impl<'a> Table<'a> {
@@ -130,7 +139,7 @@ impl<'a> Table<'a> {
     fn add(&mut self, site: &'a Site, body: &'a [Stmt], parent: Option<usize>) {
         let id = self.entries.len();
         debug_assert_eq!(site.id, Some(id as u32));
-        self.entries.push(entry(site, parent, self.lines));
+        self.entries.push(entry(site, parent, self));
         if site.kind.owner().is_none() {
             self.of_element.entry(site.element).or_insert(id);
         }
@@ -148,7 +157,7 @@ fn is_control_flow(kind: &str) -> bool {
     kind == SiteKind::Sdfg.word() || kind == SiteKind::Region.word()
 }
 
-fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Option<Lines>) -> Entry<'a> {
+fn entry<'a>(site: &'a Site, parent: Option<usize>, table: &Table<'_>) -> Entry<'a> {
     let does_work = matches!(site.kind, SiteKind::Map | SiteKind::Node | SiteKind::Copy | SiteKind::Tasklet);
     let has_label = site.kind.owner().is_none() && site.mpi.is_none();
     let entry = Entry {
@@ -162,7 +171,8 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Optio
         ..Entry::default()
     };
     // A map that is measured only thread by thread is still reported as the map.
-    if site.probed_by.is_empty() && (site.kind != SiteKind::Map || site.context == Context::Device) {
+    let may_have_figures = (table.is_sampled || site.kind == SiteKind::Map) && site.context != Context::Device;
+    if site.probed_by.is_empty() && !may_have_figures {
         return entry;
     }
     let element = site.element;
@@ -173,7 +183,7 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, lines: &dyn Fn(u32) -> Optio
         providers: site.probed_by.iter().map(Name::as_str).collect(),
         in_team: site.context == Context::Parallel,
         work: site.work.as_ref().map(|work| word(work.accuracy)),
-        lines: site.id.and_then(lines),
+        lines: site.id.and_then(table.lines),
         ..entry
     }
 }

@@ -12,25 +12,37 @@ pub use selection::Selection;
 use weave::{Outcomes, Weaver};
 
 use crate::api::Options;
-use crate::provider::Provider;
-use crate::tree::Program;
+use crate::provider::{Provider, TeamProbe};
+use crate::site::Nesting;
+use crate::tree::{Program, VarId};
 
-/// Runs after naming and just before printing. Returns the warnings.
+/// What the pass leaves besides the probes in the tree.
+pub(crate) struct Woven {
+    pub warnings: Vec<Diagnostic>,
+    /// By the variable of each team that has probes.
+    pub teams: rustc_hash::FxHashMap<VarId, TeamProbe>,
+    /// Whether a provider takes samples.
+    pub is_sampled: bool,
+}
+
+/// Runs after naming and just before printing.
 pub(crate) fn instrument(
     program: &mut Program,
+    nestings: &[Nesting],
     graph: &Checked,
     options: &Options,
     providers: &mut [Box<dyn Provider>],
-) -> Result<Vec<Diagnostic>> {
+) -> Result<Woven> {
     let selections =
         options.selections.iter().map(|text| Selection::parse(text, providers)).collect::<Result<Vec<_>>>()?;
     let mut bodies = program.bodies_mut().map(std::mem::take);
-    let mut weaver = Weaver::new(program, options.vendor, providers, &selections);
+    let mut weaver = Weaver::new(program, nestings, options.vendor, providers, &selections);
     bodies.iter_mut().for_each(|body| weaver.weave(body));
     let outcomes = weaver.outcomes;
     [program.init.body, program.call.body, program.exit.body] = bodies;
 
     let probing = providers.iter().zip(&outcomes.has_probes).filter(|(_, has_probes)| **has_probes);
+    let is_sampled = probing.clone().any(|(provider, _)| provider.takes_samples());
     support::add(program, options.vendor, probing.map(|(provider, _)| &**provider));
 
     let mut warnings = Vec::new();
@@ -42,11 +54,23 @@ pub(crate) fn instrument(
                 .map(|reason| Diagnostic::new(format!("the selection {text:?} measures nothing: {reason}"))),
         );
     }
+    warnings.extend(too_fine(&outcomes.in_innermost_loops, &options.selections));
     for_each_holder(graph.sdfg(), Around::default(), &mut |holder| {
         let marks = holder.meta.marks.iter().chain(holder.state.and_then(|state| state.symbol_mark.as_ref()));
         warnings.extend(marks.filter_map(|mark| unhonoured(mark, holder, &outcomes, providers)));
     });
-    Ok(warnings)
+    Ok(Woven { warnings, teams: outcomes.teams, is_sampled })
+}
+
+/// The one warning for all the probes that selections have put in innermost loops.
+fn too_fine(sites: &[(usize, String)], selections: &[String]) -> Option<Diagnostic> {
+    let (selection, first) = sites.first()?;
+    let more = if sites.len() > 1 { format!(" and {} more", sites.len() - 1) } else { String::new() };
+    let problem = format!(
+        "the selection {:?} puts probes in an innermost loop, at `{first}`{more}, where they can take far longer than the code",
+        selections[*selection]
+    );
+    Some(Diagnostic::new(problem).help("`-i auto` measures such code by samples, and leaves its speed alone"))
 }
 
 /// The warning for a mark that had no effect.

@@ -10,11 +10,13 @@ use crate::provider::Library;
 use crate::provider::Place;
 use crate::provider::Probe;
 use crate::provider::Provider;
+use crate::provider::TeamProbe;
 use crate::site::Context;
 use crate::site::Element;
+use crate::site::Nesting;
 use crate::site::SiteKind;
 use crate::tree::Site;
-use crate::tree::{Guard, Program, Stmt, walk};
+use crate::tree::{Guard, Program, Stmt, VarId, walk};
 
 pub(super) const IN_DEVICE_CODE: &str = "it lies in GPU code, where no provider can run";
 
@@ -28,6 +30,9 @@ pub(super) struct Outcomes {
     pub of_mark: FxHashMap<(SiteKind, Element, usize), Outcome>,
     /// For each provider.
     pub has_probes: Vec<bool>,
+    /// The name of each site in an innermost loop that has a probe, after the selection that asked for it.
+    pub in_innermost_loops: Vec<(usize, String)>,
+    pub teams: FxHashMap<VarId, TeamProbe>,
 }
 
 /// A request for one provider at one site.
@@ -42,6 +47,8 @@ struct Request {
 enum Origin {
     Mark,
     Selection(usize),
+    /// Another provider has brought this one along.
+    Companion,
 }
 
 /// The requests at a site that is open, which its parts may inherit.
@@ -52,6 +59,7 @@ struct Enclosing {
 
 pub(super) struct Weaver<'a> {
     program: &'a Program,
+    nestings: &'a [Nesting],
     vendor: Vendor,
     providers: &'a [Box<dyn Provider>],
     selections: &'a [Selection],
@@ -108,6 +116,19 @@ fn contents(site: &Site, body: &[Stmt]) -> Contents {
     found
 }
 
+/// The variable of the team that `body` starts, other than in a site of its own.
+fn team_in(body: &[Stmt]) -> Option<VarId> {
+    body.iter().find_map(|stmt| match stmt {
+        Stmt::Parallel(parallel) => Some(parallel.team),
+        Stmt::Site(..) => None,
+        _ => {
+            let mut found = None;
+            stmt.for_each_list(&mut |inner| found = found.or_else(|| team_in(inner)));
+            found
+        }
+    })
+}
+
 /// Any success counts, since one request may reach many sites.
 fn merge(outcome: &mut Outcome, latest: &Outcome) {
     if outcome.is_err() {
@@ -118,6 +139,7 @@ fn merge(outcome: &mut Outcome, latest: &Outcome) {
 impl<'a> Weaver<'a> {
     pub fn new(
         program: &'a Program,
+        nestings: &'a [Nesting],
         vendor: Vendor,
         providers: &'a [Box<dyn Provider>],
         selections: &'a [Selection],
@@ -126,9 +148,12 @@ impl<'a> Weaver<'a> {
             of_selection: vec![Err("no site matches it".into()); selections.len()],
             of_mark: FxHashMap::default(),
             has_probes: vec![false; providers.len()],
+            in_innermost_loops: Vec::new(),
+            teams: FxHashMap::default(),
         };
         Weaver {
             program,
+            nestings,
             vendor,
             providers,
             selections,
@@ -150,10 +175,16 @@ impl<'a> Weaver<'a> {
     }
 
     fn site(&mut self, site: &mut Site, body: &mut Vec<Stmt>) {
-        site.id = Some(self.next_id);
+        let nesting = site.id.replace(self.next_id).map(|id| self.nestings[id as usize]).unwrap_or_default();
         self.next_id += 1;
         let requests = self.requests(site);
-        let probes = if requests.is_empty() { Vec::new() } else { self.probes(site, contents(site, body), &requests) };
+        let probes = if requests.is_empty() {
+            Vec::new()
+        } else {
+            self.probes(site, (contents(site, body), nesting), &requests)
+        };
+        self.probe_team(site, body, nesting);
+        self.next_slot += u32::from(!site.probed_by.is_empty());
         self.enclosing.push(Enclosing { kind: site.kind, requests });
         self.weave(body);
         self.enclosing.pop();
@@ -183,6 +214,12 @@ impl<'a> Weaver<'a> {
                 ask(selection, Origin::Selection(index));
             }
         }
+        let wanted = requests.iter().flat_map(|request| self.providers[request.provider].companions(site.kind));
+        let companions = Vec::from_iter(wanted.filter_map(|name| {
+            let provider = self.providers.iter().position(|provider| provider.name() == *name)?;
+            Some(Request { provider, spelling: (*name).into(), origin: Origin::Companion })
+        }));
+        requests.extend(companions);
         requests.sort_by_key(|request| request.provider);
         requests
     }
@@ -207,10 +244,10 @@ impl<'a> Weaver<'a> {
         !site.in_map && state.is_some_and(|state| state.requests.iter().any(is_this))
     }
 
-    fn probes(&mut self, site: &mut Site, contents: Contents, requests: &[Request]) -> Vec<Probe> {
+    fn probes(&mut self, site: &mut Site, about: (Contents, Nesting), requests: &[Request]) -> Vec<Probe> {
         let mut probes = Vec::new();
         for same_provider in requests.chunk_by(|a, b| a.provider == b.provider) {
-            let outcome = self.ask(site, contents, same_provider).map(|probe| {
+            let outcome = self.ask(site, about, same_provider).map(|probe| {
                 if let Some(probe) = probe {
                     let provider = same_provider[0].provider;
                     self.outcomes.has_probes[provider] = true;
@@ -222,12 +259,56 @@ impl<'a> Weaver<'a> {
                 self.record(site, request, &outcome);
             }
         }
-        self.next_slot += u32::from(!probes.is_empty());
+        let selection = requests.iter().find_map(|request| match request.origin {
+            Origin::Selection(index)
+                if site.probed_by.iter().any(|name| name == self.providers[request.provider].name()) =>
+            {
+                Some(index)
+            }
+            _ => None,
+        });
+        if about.1.in_innermost_loop {
+            self.outcomes.in_innermost_loops.extend(selection.map(|index| (index, site.name.clone())));
+        }
         probes
     }
 
-    fn ask(&self, site: &Site, contents: Contents, requests: &[Request]) -> crate::provider::Answer {
+    fn is_sampling(&self, provider: usize) -> bool {
+        self.outcomes.has_probes[provider] && self.providers[provider].takes_samples()
+    }
+
+    fn probe_team(&mut self, site: &mut Site, body: &[Stmt], nesting: Nesting) {
+        for index in 0..self.providers.len() {
+            let is_offered = self.is_sampling(index) && site.context == Context::Host;
+            let Some(team) = is_offered.then(|| team_in(body)).flatten() else { continue };
+            let provider = &*self.providers[index];
+            let place = self.place(provider, site, (contents(site, body), nesting), &[]);
+            if let Some(probe) = provider.team_probe(&place) {
+                let all = self.outcomes.teams.entry(team).or_default();
+                all.around += &probe.around;
+                all.on_each_thread += &probe.on_each_thread;
+                site.probed_by.push(provider.name().into());
+            }
+        }
+    }
+
+    fn place<'p>(
+        &'p self,
+        provider: &'p dyn Provider,
+        site: &'p Site,
+        (contents, nesting): (Contents, Nesting),
+        spellings: &'p [Name],
+    ) -> Place<'p> {
+        let Program { signature, uses_gpu, vars, .. } = self.program;
+        let library = Library { signature, vendor: self.vendor, uses_gpu: *uses_gpu, provider: provider.name() };
+        Place { site, slot: self.next_slot, contents, nesting, spellings, library, vars }
+    }
+
+    fn ask(&self, site: &Site, about: (Contents, Nesting), requests: &[Request]) -> crate::provider::Answer {
         let provider = &*self.providers[requests[0].provider];
+        if self.is_sampling(requests[0].provider) {
+            return Ok(None);
+        }
         if site.context == Context::Device {
             return Err(IN_DEVICE_CODE.into());
         }
@@ -236,15 +317,14 @@ impl<'a> Weaver<'a> {
         {
             return Err(format!("`{}` does not measure the kind {:?}", provider.name(), site.kind.word()));
         }
-        let Program { signature, uses_gpu, vars, .. } = self.program;
-        let library = Library { signature, vendor: self.vendor, uses_gpu: *uses_gpu, provider: provider.name() };
         let spellings: Vec<Name> = requests.iter().map(|request| request.spelling.clone()).collect();
-        provider.probe(&Place { site, slot: self.next_slot, contents, spellings: &spellings, library, vars })
+        provider.probe(&self.place(provider, site, about, &spellings))
     }
 
     fn record(&mut self, site: &Site, request: &Request, outcome: &Outcome) {
         match request.origin {
             Origin::Selection(index) => merge(&mut self.outcomes.of_selection[index], outcome),
+            Origin::Companion => {}
             Origin::Mark => {
                 // A graph's mark is honoured by its parts too, which is all that `memory` measures.
                 let key = match site.kind.owner() {

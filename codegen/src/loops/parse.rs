@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::text::word;
 use super::{
-    Allocate, Axis, Binary, Binding, Buffer, Combine, Conduct, Copy, Expr, For, Foreign, LabelId, Map, Op, Parallel, Program,
-    Reach, Sharing, Site, Spread, Stmt, Unary, Update, VarId, Window, class,
+    Allocate, Axis, Binary, Binding, Buffer, Combine, Conduct, Copy, Expr, For, Foreign, LabelId, Map, Op, Parallel,
+    Program, Reach, Sharing, Site, Spread, Stmt, Unary, Update, VarId, Window, class,
 };
 use crate::api::Signature;
 use crate::reduction::Reduction;
@@ -264,7 +264,7 @@ impl<'t> Parser<'t> {
                 let (code, bound) = split(rest, " with");
                 let by_reference = clause(bound, "by reference").is_some();
                 let bind = |value| Binding { written: true, by_reference, ..Binding::input("x", value) };
-let bindings = self.exprs(head(bound)).into_iter().map(bind).collect();
+                let bindings = self.exprs(head(bound)).into_iter().map(bind).collect();
                 Stmt::Foreign(Box::new(Foreign { code: code.trim_matches('"').into(), bindings }))
             }
             "copy" => {

@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use flowprobe_ir::{Meta, Name, Type};
 
 use super::{Expr, Window, Work};
-use crate::site::{Context, Element, SiteKind};
+use crate::site::{Context, Element, Nesting, SiteKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
@@ -31,6 +31,8 @@ pub struct Site {
     pub stream: Option<Expr>,
     /// Set if something is measured and it can be counted.
     pub work: Option<Box<Work>>,
+    /// Set if something is measured.
+    pub nesting: Nesting,
     pub remarks: Vec<Remark>,
 }
 
@@ -103,6 +105,7 @@ impl Site {
             writes,
             stream: None,
             work: None,
+            nesting: Nesting::default(),
             remarks,
         }
     }

@@ -54,7 +54,9 @@ impl<'p> Printer<'p> {
     /// Prints `head { ... }` as a function of its own, apart from the text at hand.
     pub(super) fn function(&mut self, head: impl Display, inside: impl FnOnce(&mut Self)) {
         let outer = (take(&mut self.out), take(&mut self.enclosing), take(&mut self.sites));
+        self.out.set_site(outer.0.site());
         self.braced(head, inside);
+        self.out.set_site(None);
         let (text, sites) = (take(&mut self.out), take(&mut self.sites));
         self.functions.push(Printed { text, sites, apart: None });
         (self.out, self.enclosing, self.sites) = outer;

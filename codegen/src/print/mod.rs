@@ -14,24 +14,33 @@ use exits::Enclosing;
 
 use function::Printed;
 use rustc_hash::FxHashMap;
+pub(crate) use text::LineSites;
 use text::Text;
 
 use crate::api::File;
 use crate::api::Role;
 use crate::api::Vendor;
 use crate::names::Namer;
+use crate::provider::TeamProbe;
 use crate::site::SiteKind;
 use crate::tree::Site;
-use crate::tree::{Conventions, Program, Stmt, walk};
+use crate::tree::{Conventions, Program, Stmt, VarId, walk};
 
 /// The printed library. The first file is the main unit.
 pub(crate) struct Output {
     pub files: Vec<File>,
     /// For each site's id: the index of its file, and its first and last line.
     pub lines: FxHashMap<u32, [u32; 3]>,
+    /// For each of the files that have sites, which come first.
+    pub line_sites: Vec<LineSites>,
 }
 
-pub(crate) fn print(program: &Program, conventions: &Conventions, vendor: Vendor) -> Output {
+pub(crate) fn print(
+    program: &Program,
+    conventions: &Conventions,
+    teams: &FxHashMap<VarId, TeamProbe>,
+    vendor: Vendor,
+) -> Output {
     let mut has_foreign_code = !program.text.user_globals.is_empty();
     let mut function_names = Namer::default();
     program
@@ -54,6 +63,7 @@ pub(crate) fn print(program: &Program, conventions: &Conventions, vendor: Vendor
         vendor,
         standard_exceptions: has_foreign_code || program.uses_gpu,
         conventions,
+        teams,
         in_kernel: false,
         out: Text::default(),
         enclosing: Vec::new(),
@@ -77,6 +87,7 @@ struct Printer<'p> {
     /// Whether anything can throw a `std::exception`.
     standard_exceptions: bool,
     conventions: &'p Conventions,
+    teams: &'p FxHashMap<VarId, TeamProbe>,
     in_kernel: bool,
     // These three are for the function at hand.
     out: Text,

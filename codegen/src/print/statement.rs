@@ -90,8 +90,10 @@ impl<'p> Printer<'p> {
         let first = self.out.next_line();
         let about = site_comment(site.kind, &site.label, site.source.as_ref()).filter(|_| !site.per_thread);
         about.into_iter().for_each(|text| self.line(format_args!("// {}", comment(&text))));
-        let functions = self.functions.len();
+        let (functions, around) = (self.functions.len(), self.out.site());
+        self.out.set_site(site.id);
         self.scope(body);
+        self.out.set_site(around);
         if let Some(id) = site.id {
             self.note_site(id, site, first, functions);
         }
@@ -236,6 +238,8 @@ impl<'p> Printer<'p> {
             Some(condition) => self.out.open(format_args!("if ({})", vars.show(condition))),
             None => self.out.open(""),
         }
+        let probe = self.teams.get(&parallel.team);
+        probe.iter().flat_map(|probe| probe.around.lines()).for_each(|line| self.line(line));
         if throws {
             self.line("fp::Relay fp_relay;");
         }
@@ -243,6 +247,7 @@ impl<'p> Printer<'p> {
         self.line(format_args!("#pragma omp parallel{threads}"));
         self.out.open(if throws { "try" } else { "" });
         self.line(format_args!("{} = fp::this_team();", vars.declarator(parallel.team)));
+        probe.iter().flat_map(|probe| probe.on_each_thread.lines()).for_each(|line| self.line(line));
         let start = self.out.mark();
         self.list(&parallel.body);
         let body: Text = self.out.since(start);

@@ -6,9 +6,13 @@ const INDENT: &str = "  ";
 /// Deeper code is not indented further, so that the text grows linearly with the graph.
 const MAX_DEPTH: usize = 60;
 
+/// Each says that the lines from this one on belong to a site, or to none.
+pub type LineSites = Vec<(u32, Option<u32>)>;
+
 #[derive(Default)]
 pub struct Text {
     pub text: String,
+    pub sites: LineSites,
     lines: u32,
     depth: usize,
 }
@@ -17,6 +21,18 @@ impl Text {
     /// The number, from 1, that the next line will have.
     pub fn next_line(&self) -> u32 {
         self.lines + 1
+    }
+
+    /// The site that the next line will belong to.
+    pub fn site(&self) -> Option<u32> {
+        self.sites.last().and_then(|(_, site)| *site)
+    }
+
+    pub fn set_site(&mut self, site: Option<u32>) {
+        self.sites.pop_if(|(line, _)| *line == self.lines + 1);
+        if site != self.site() {
+            self.sites.push((self.next_line(), site));
+        }
     }
 
     /// `text` holds no line break.
@@ -56,16 +72,28 @@ impl Text {
         self.line(format_args!("}}{tail}"));
     }
 
-    pub fn mark(&self) -> usize {
-        self.text.len()
+    pub fn mark(&self) -> (usize, u32) {
+        (self.text.len(), self.lines)
     }
 
     /// What has been written since `mark`.
-    pub fn since(&self, mark: usize) -> Text {
-        Text { text: self.text[mark..].to_owned(), lines: 0, depth: self.depth }
+    pub fn since(&self, (bytes, lines): (usize, u32)) -> Text {
+        let sites = &self.sites[self.sites.partition_point(|(line, _)| *line <= lines)..];
+        let sites = sites.iter().map(|(line, site)| (line - lines, *site)).collect();
+        Text { text: self.text[bytes..].to_owned(), sites, lines: 0, depth: self.depth }
+    }
+
+    pub fn paste(&mut self, other: &Text) {
+        self.adopt_sites(other);
+        self.verbatim(&other.text);
     }
 
     pub fn paste_outdented(&mut self, other: &Text) {
+        self.adopt_sites(other);
         other.text.lines().for_each(|line| self.verbatim(line.strip_prefix(INDENT).unwrap_or(line)));
+    }
+
+    fn adopt_sites(&mut self, other: &Text) {
+        self.sites.extend(other.sites.iter().map(|(line, site)| (self.lines + line, *site)));
     }
 }

@@ -28,7 +28,7 @@ impl Printer<'_> {
     pub(super) fn units(mut self) -> Output {
         let (name, text) = (&self.program.signature.name, &self.program.text);
         let (main, parts) = divide(std::mem::take(&mut self.functions));
-        let mut output = Output { files: Vec::new(), lines: Default::default() };
+        let mut output = Output { files: Vec::new(), lines: Default::default(), line_sites: Vec::new() };
         let units = parts.chunks(parts.len().div_ceil(MAX_UNITS).max(1));
         let units: Vec<File> =
             (1..).zip(units).map(|(number, parts)| self.further_unit(number, parts, &mut output)).collect();
@@ -53,6 +53,7 @@ impl Printer<'_> {
             (true, Vendor::Hip) => ("hip.cpp", Role::GpuSource),
         };
         output.files.push(File { name: format!("{name}.{extension}"), role, text: self.out.text });
+        output.line_sites.insert(0, self.out.sites);
         output.files.extend(units);
         output.files.extend(text.units.iter().map(|(name, text)| File {
             name: name.clone(),
@@ -66,6 +67,7 @@ impl Printer<'_> {
         self.preamble();
         self.program.text.declarations.iter().for_each(|code| self.out.verbatim(code));
         parts.iter().flatten().for_each(|function| append(&mut self.out, function, number, output));
+        output.line_sites.push(std::mem::take(&mut self.out.sites));
         File {
             name: format!("{}.{number}.cpp", self.program.signature.name),
             role: Role::Source,
@@ -148,5 +150,5 @@ fn append(unit: &mut Text, function: &Printed, file: u32, output: &mut Output) {
     unit.blank();
     let before = unit.next_line() - 1;
     output.lines.extend(function.sites.iter().map(|(id, [first, last])| (*id, [file, before + first, before + last])));
-    unit.verbatim(&function.text.text);
+    unit.paste(&function.text);
 }

@@ -7,6 +7,7 @@
 mod count;
 mod footprint;
 mod integers;
+mod nesting;
 mod operations;
 mod sequence;
 mod summary;
@@ -14,8 +15,12 @@ mod walk;
 
 use crate::loops::Program;
 
-/// Gives the host's sites their work. It runs on the program as lowering left it, so that no pass changes a count.
+/// Gives the host's sites their work and their nesting. It runs on the program as lowering left it, so that no pass changes a count.
 pub(crate) fn count(program: &mut Program) {
     program.with_call(|program, body, _| walk::Walker::new(program).list(body));
+    program.with_call(|program, body, call| {
+        nesting::survey(body, &mut program.sites);
+        program.sites[call].nesting.is_call = true;
+    });
     program.text.include("flowprobe/work.hpp");
 }

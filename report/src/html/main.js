@@ -15,6 +15,9 @@ views.push((() => {
       region.flops > 0 && `${sign}${amount(region.flops)} operations`,
       region.work === "at_most" && "the work depends on the data",
       region.estimate && `estimated from ${amount(region.sampled)} of ${amount(region.count)} calls`,
+      region.method === "samples" && `from ${amount(region.samples)} samples`,
+      region.share_error && `share ±${percent(region.share_error)}`,
+      ...(region.callees ?? []).map((callee) => `${callee.name} ${time(callee.self_ns)}`),
       region.too_short && "too short to trust beside the probe's cost",
       region.launch_only && "only the launch was timed",
       region.ranks > 1 &&
@@ -69,6 +72,8 @@ function showProvider() {
   document.title = `${name} – flowprobe report`;
   byId("title").textContent = name;
   byId("subtitle").textContent = processes.ranks > 1 ? `summed over ${processes.ranks} ranks` : `on ${processes.host}`;
+  const hottest = (data.lines ?? []).slice(0, 5).map((line) => `${line.file}:${line.line} ${percent(line.share)}`);
+  if (hottest.length) data.findings.unshift(`Hottest lines: ${hottest.join(", ")}`);
   if (!data.regions.length) data.findings.push("No measured region ran.");
   byId("findings").append(...data.findings.map((text) => element("li", {}, text)));
   byId("provider").append(...[...new Set(data.regions.map(providerOf))].map((text) => element("option", {}, text)));

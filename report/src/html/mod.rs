@@ -61,6 +61,6 @@ fn page_data(report: &Report) -> Value {
     });
     json!({
         "regions": regions.collect::<Vec<_>>(), "modules": modules.collect::<Vec<_>>(), "machine": report.machine,
-        "processes": report.processes, "findings": ([sections::findings(report), report.warnings.clone()].concat()),
+        "lines": report.is_sampled().then(|| summary::lines(report)), "processes": report.processes, "findings": ([sections::findings(report), report.warnings.clone()].concat()),
     })
 }

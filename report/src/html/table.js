@@ -7,7 +7,7 @@ views.push((() => {
   const rate = (value, region) => (value ? boundSign(region) + amount(value) : "");
   const columns = [
     ["region", "id", (_, region) => title(region) + (region.too_short ? " !" : "")],
-    ["calls", "count", amount],
+    ["calls", "count", (count, region) => (region.method === "samples" ? "samples" : amount(count))],
     ["total", "total_ns", sum],
     ["self", "self_ns", sum],
     ["share", "share", percent],

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::region::Region;
 use crate::report::Report;
+use crate::samples::Sampled;
 use crate::select::Filter;
 
 /// A whole number where `value` is one that JSON readers hold exactly.
@@ -37,10 +38,30 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
             "rank_imbalance": spread.imbalance,
         }))),
         recorded(region),
+        json!({
+            "method": region.method(), "samples": report.samples_of(region).map(|[_, inside]| inside.count),
+            "share_error": report.share_error(region), "callees": report.own_samples(region).and_then(callees),
+        }),
     ];
     let objects =
         parts.into_iter().filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None });
     Value::Object(objects.flatten().filter(|(_, value)| !value.is_null()).collect())
+}
+
+fn callees(sampled: &Sampled) -> Option<Vec<Value>> {
+    let callees = sampled.ranked_callees().into_iter().map(|(name, ns)| json!({"name": name, "self_ns": whole(ns)}));
+    (!sampled.callees.is_empty()).then(|| callees.collect())
+}
+
+pub(crate) fn lines(report: &Report) -> Vec<Value> {
+    let line = |line: crate::Line| {
+        json!({
+            "file": line.file, "line": line.line, "self_ns": whole(line.self_ns), "share": line.share,
+            "samples": line.sampled.count, "share_error": line.share_error,
+            "callees": callees(&line.sampled).unwrap_or_default(),
+        })
+    };
+    report.lines().into_iter().map(line).collect()
 }
 
 fn times(region: &Region) -> Value {
@@ -111,7 +132,7 @@ pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result
     let rest = json!({
         "format": "flowprobe-summary", "version": 1, "processes": report.processes, "slow_rank": report.slow_rank,
         "machine": report.machine, "memory": memory.collect::<Vec<_>>(), "timeline": report.timeline,
-        "notes": report.notes, "warnings": report.warnings,
+        "notes": report.notes, "warnings": report.warnings, "samples": report.all_samples().count, "lines": lines(report),
     });
     serde_json::to_writer_pretty(&mut out, &Whole { rest, regions: Regions(report, filter.apply(report)) })?;
     writeln!(out)

@@ -3,10 +3,11 @@
 pub(crate) mod csv;
 mod diff;
 mod grid;
+pub(crate) mod hotspots;
 pub(crate) mod json;
 mod roofline;
 pub(crate) mod sections;
 pub(crate) mod table;
 pub(crate) mod text;
 pub(crate) mod trace;
-mod units;
+pub(crate) mod units;

@@ -1,11 +1,11 @@
 //! The terminal report: a heading, a tree of times for each clock, and the other [`sections`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::grid::Grid;
-use super::sections;
 use super::text::{self, left_out, plural, wrap};
 use super::units;
+use super::{hotspots, sections};
 use crate::region::{Accuracy, Clock, Region};
 use crate::report::Report;
 use crate::select::{Filter, by_provider};
@@ -14,7 +14,7 @@ use crate::select::{Filter, by_provider};
 const MAX_ROWS: usize = 60;
 
 /// Providers whose times are only a by-product of what they measure.
-const COUNTING_PROVIDERS: [&str; 5] = ["likwid", "likwid-gpu", "papi", "energy", "memory"];
+const COUNTING_PROVIDERS: [&str; 6] = ["likwid", "likwid-gpu", "papi", "perf", "energy", "memory"];
 
 /// How to lay out the table.
 #[derive(Clone, Debug, Default)]
@@ -36,15 +36,19 @@ pub struct TableOptions {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn table(report: &Report, options: &TableOptions) -> String {
-    let chosen = options.filter.apply(report);
-    let mut out = heading(report);
+    let mut chosen = options.filter.apply(report);
+    let events = events_in_auto(report, &chosen);
+    let moved: HashSet<usize> = events.values().copied().collect();
+    chosen.retain(|index| !moved.contains(index));
+    let mut out = heading(report) + &hotspots::lines(report, options.all);
     let mut marks = BTreeSet::new();
     let counts_only = |group: &[usize]| COUNTING_PROVIDERS.contains(&report.regions[group[0]].provider.as_str());
     let has_times = by_provider(report, &chosen).any(|group| !counts_only(group));
     for group in by_provider(report, &chosen) {
-        let shown = if options.all || options.filter.is_flat() { group.to_vec() } else { largest(report, group) };
+        let shown =
+            if options.all || options.filter.is_flat() { group.to_vec() } else { largest(report, group, &events) };
         if !(has_times && counts_only(group)) {
-            out += &times(report, &shown, &options.filter, &mut marks);
+            out += &times(report, &shown, &options.filter, &events, &mut marks);
             out += &left_out(group.len(), shown.len(), "smaller region");
             out += &sections::ranks(report, &shown);
             out += &sections::messages(report, group);
@@ -81,11 +85,22 @@ fn heading(report: &Report) -> String {
     wrap(&format!("{what} {who}"))
 }
 
+/// For each launch in the tree of `auto`, the region of the events that timed its work. The table shows that in its place.
+fn events_in_auto(report: &Report, chosen: &[usize]) -> HashMap<usize, usize> {
+    let regions = || chosen.iter().map(|&index| (index, &report.regions[index]));
+    let on_device = regions().filter(|(_, region)| region.clock != Clock::Host);
+    let events: HashMap<_, _> = on_device.map(|(index, region)| ((region.module, region.site), index)).collect();
+    let launches = regions().filter(|(_, region)| region.provider == "auto");
+    launches.filter_map(|(index, region)| Some((index, *events.get(&(region.module, region.site))?))).collect()
+}
+
 /// The regions with the largest shares, in their order.
-fn largest(report: &Report, group: &[usize]) -> Vec<usize> {
+fn largest(report: &Report, group: &[usize], events: &HashMap<usize, usize>) -> Vec<usize> {
     let mut shown = group.to_vec();
-    shown.sort_by(|&a, &b| report.regions[b].share.total_cmp(&report.regions[a].share));
-    shown.truncate(MAX_ROWS);
+    let share =
+        |index: usize| events.get(&index).map_or(0.0, |&at| report.regions[at].share).max(report.regions[index].share);
+    shown.sort_by(|&a, &b| share(b).total_cmp(&share(a)));
+    shown.truncate(if report.regions[group[0]].is_beside_samples() { MAX_ROWS / 2 } else { MAX_ROWS });
     shown.sort_unstable();
     shown
 }
@@ -127,19 +142,37 @@ impl Mark {
     }
 }
 
-fn times(report: &Report, shown: &[usize], filter: &Filter, marks: &mut BTreeSet<Mark>) -> String {
+fn times(
+    report: &Report,
+    shown: &[usize],
+    filter: &Filter,
+    events: &HashMap<usize, usize>,
+    marks: &mut BTreeSet<Mark>,
+) -> String {
     let first = &report.regions[shown[0]];
     let clock = match first.clock {
         Clock::Host => "host clock",
         Clock::Gpu => "GPU clock",
         Clock::Emulated => "emulated GPU",
     };
-    let headings = ["calls", "total", "self", "share", "median", "p99", "imbal", "GB/s", "GFLOP/s"];
-    let mut grid = Grid::new(&format!("{} ({clock})", first.provider), &headings);
+    let mut grid = if first.is_beside_samples() {
+        Grid::new(&first.provider, &["by", "calls", "total", "self", "share", "95%", "imbal", "GB/s", "GFLOP/s"])
+    } else {
+        let headings = ["calls", "total", "self", "share", "median", "p99", "imbal", "GB/s", "GFLOP/s"];
+        Grid::new(&format!("{} ({clock})", first.provider), &headings)
+    };
     for &index in shown {
         let region = &report.regions[index];
         let outer = report.around(region);
         let indent = if filter.is_flat() { 0 } else { outer.filter(|at| shown.binary_search(at).is_ok()).count() };
+        let on_device = events.get(&index).map(|&at| {
+            let (timed, call) = (&report.regions[at], report.around(region).last().map(|call| &report.regions[call]));
+            Region {
+                share: call.map_or(timed.share, |call| call.share * timed.wall_ns / call.wall_ns),
+                ..timed.clone()
+            }
+        });
+        let region = on_device.as_ref().unwrap_or(region);
         let mut sign = |mark: Mark, applies: bool| {
             marks.extend(applies.then_some(mark));
             if applies { mark.sign() } else { "" }
@@ -154,7 +187,12 @@ fn times(report: &Report, shown: &[usize], filter: &Filter, marks: &mut BTreeSet
             Accuracy::Rough => sign(Mark::Rough, has_rates),
         };
         let label = format!("{} {flags}", label(report, region));
-        grid.row(indent, label.trim_end(), cells(report, region, estimate, bound));
+        let mut cells = cells(report, region, estimate, bound);
+        if first.is_beside_samples() {
+            cells.splice(4..6, [hotspots::error(report.share_error(region))]);
+            cells.insert(0, if region.clock == Clock::Emulated { "emulator" } else { region.method() }.into());
+        }
+        grid.row(indent, label.trim_end(), cells);
         grid.remark(remark(report, region));
     }
     grid.finish()
@@ -176,15 +214,15 @@ pub(super) fn label(report: &Report, region: &Region) -> String {
 
 fn cells(report: &Report, region: &Region, estimate: &str, bound: &str) -> Vec<String> {
     let ranks = f64::from(report.processes.ranks.max(1));
-    let sum =
-        |ns: f64| if region.sampled == 0 { "?".to_owned() } else { format!("{estimate}{}", units::time(ns / ranks)) };
+    let is_unknown = region.sampled == 0 && !region.is_from_samples();
+    let sum = |ns: f64| if is_unknown { "?".to_owned() } else { format!("{estimate}{}", units::time(ns / ranks)) };
     let quantile = |fraction| region.durations.quantile(fraction).map(units::time).unwrap_or_default();
     let rate = |rate: Option<f64>| {
         let rate = rate.filter(|&rate| rate >= 0.005 && region.clock != Clock::Emulated);
         rate.map(|rate| format!("{bound}{}", units::digits(rate))).unwrap_or_default()
     };
     vec![
-        units::amount(region.count as f64 / ranks),
+        if region.is_from_samples() { String::new() } else { units::amount(region.count as f64 / ranks) },
         sum(region.total_ns),
         sum(region.self_ns),
         units::percent(region.share),
@@ -199,10 +237,11 @@ fn cells(report: &Report, region: &Region, estimate: &str, bound: &str) -> Vec<S
 /// What a map or node writes, where it comes from, and what holds it back.
 pub(super) fn remark(report: &Report, region: &Region) -> String {
     let site = report.site(region);
+    let callees = report.own_samples(region).map(|own| hotspots::callees(own, region.wall_ns)).unwrap_or_default();
     if !matches!(site.kind.as_str(), "map" | "node") {
-        return String::new();
+        return callees;
     }
-    let mut parts = Vec::new();
+    let mut parts = Vec::from_iter((!callees.is_empty()).then_some(callees));
     if !site.writes.is_empty() {
         parts.push(format!("writes {}", text::fit(&site.writes.join(", "), 28)));
     }

@@ -178,3 +178,14 @@ fn no_report_is_an_error_that_says_what_to_do() {
     let other = Report::load(&[folder.path().join("descriptions/d0.json")]);
     assert!(other.unwrap_err().to_string().contains("not a report"));
 }
+
+#[test]
+fn a_rank_whose_figures_end_early_is_named() {
+    let folder = Folder::new(json!([site("sdfg", "model", None)]));
+    folder.write(&on_rank(timed(1, vec![row(0, &[9_000_000])]), 0, 2));
+    let mut killed = with(on_rank(timed(2, vec![row(0, &[1_000_000])]), 1, 2), json!({"complete": false}));
+    killed["process"]["elapsed_ns"] = json!(250_000_000);
+    folder.write(&killed);
+    let notes = Report::load(&[folder.path()]).unwrap().notes;
+    assert!(notes.len() == 1 && notes[0].text.ends_with("still run: rank 1 after 250 ms"), "{notes:?}");
+}

@@ -52,6 +52,9 @@ struct Work {
 
 constexpr u32 bucket_count = 368;
 
+/// A coarse timer stops where executions last less than this on average, and the first bucket that is not below it.
+constexpr u64 fine_ns = 16384, first_coarse_bucket = 96;
+
 /// The figures of one site on one thread. Only that thread writes them; `detour` is shared.
 struct Cell {
   u32 detour;  // not 0 when probes must go through the runtime: sampling, a timeline, a reset
@@ -112,6 +115,7 @@ bool prepare(Channel& channel) noexcept;  // whether the channel is on and its p
 void finish(Channel& channel) noexcept;
 // Weak, since the process may have loaded an earlier runtime of this soname.
 __attribute__((weak)) void end_call(Channel& channel) noexcept;
+__attribute__((weak)) bool drop_if_too_fine(Cell& cell) noexcept;
 void flush_before_abort() noexcept;
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
 u64 read_clock_slowly() noexcept;
@@ -268,6 +272,36 @@ class Timer {
 
  private:
   Span span_;
+};
+
+__attribute__((noinline)) inline void close_coarse_timer(const Span& span, bool& is_dropped) noexcept {
+  close_timer(span);
+  const u64 bucket = peek(span.cell->latest_bucket);
+  const bool is_due = bucket < first_coarse_bucket && peek(span.cell->histogram[bucket]) % 256 == 255;
+  if (is_due && drop_if_too_fine && drop_if_too_fine(*span.cell)) put(is_dropped, true);
+}
+
+/// A timer that stops for good, and sets `is_dropped`, once its site has turned out to be short and frequent.
+class CoarseTimer {
+ public:
+  FP_MEASURE_INLINE CoarseTimer(Channel& channel, u32 slot, bool& is_dropped) noexcept : is_dropped_(is_dropped) {
+    span_.cell = nullptr;
+    if (const u32 first = peek(is_dropped) ? 0 : first_cell(channel)) open_timer<false>(span_, channel, slot, first);
+  }
+  FP_MEASURE_INLINE ~CoarseTimer() {
+    if (span_.cell) close_coarse_timer(span_, is_dropped_);
+  }
+  CoarseTimer(const CoarseTimer&) = delete;
+
+  /// As those of `Timer`. The clock does not run before `start`.
+  FP_MEASURE_INLINE explicit operator bool() const noexcept { return span_.cell; }
+  FP_MEASURE_INLINE void start(double bytes, double distinct_bytes, double flops) noexcept {
+    start_timer(span_, bytes, distinct_bytes, flops);
+  }
+
+ private:
+  Span span_;
+  bool& is_dropped_;
 };
 
 /// Measures its own scope with whatever the runtime has for the channel's provider. A provider

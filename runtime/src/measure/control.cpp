@@ -100,7 +100,7 @@ static flowprobe_figures sum_threads(const Source& source, const vector<const Ro
 static void collect_figures(const Source& source, vector<flowprobe_figures>& found) {
   vector<vector<const Row*>> by_slot(source.module->sites.size());
   for (const Row* row : source.rows) {
-    if (!row->is_stale()) by_slot[row->slot].push_back(row);
+    if (!row->is_stale() && !source.is_too_fine(row->site().id)) by_slot[row->slot].push_back(row);
   }
   for (const vector<const Row*>& rows : by_slot) {
     if (rows.empty()) continue;

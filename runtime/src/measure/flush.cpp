@@ -107,7 +107,8 @@ bool take_timeline(const vector<Module*>& modules, const string& folder, const s
 
 static bool write_description(const string& folder, const Module& module) {
   const string shelf = folder + "/descriptions", name = module.description_id + ".json";
-  return access((shelf + "/" + name).c_str(), F_OK) == 0 || replace_file(shelf, name, module.description);
+  const bool is_there = access((shelf + "/" + name).c_str(), F_OK) == 0 || replace_file(shelf, name, module.description);
+  return is_there && write_line_tables(shelf, module);
 }
 
 bool write_report(const string& folder, const string& name, const vector<Module*>& modules, const string& json) {

@@ -57,7 +57,14 @@ class Kokkos final : public Instrument {
     bind(tool, "kokkosp_end_deep_copy", end_copy_);
     bind(tool, "kokkosp_finalize_library", finalize_);
     greet(tool);
+    tool_ = tool;
+    only_ = this;
     return {};
+  }
+
+  /// A connector that is built with MPI communicates as it ends. The host may start MPI after the first graph.
+  void end_before_mpi() {
+    if (!ends_before_mpi_ && open_.empty()) ends_before_mpi_ = call_before_mpi_ends(tool_, [] { stop_for_good(*only_); });
   }
 
   void greet(void* tool) {
@@ -134,6 +141,7 @@ class Kokkos final : public Instrument {
   bool open(Row& row) override {
     Lock lock(mutex);
     if (peek(is_stopped)) return false;
+    end_before_mpi();
     for (const Buffer& buffer : *row.subject) {
       if (row.subject->event == Event::deallocation) note_deallocation(buffer.pointer);
     }
@@ -164,6 +172,9 @@ class Kokkos final : public Instrument {
     pthread_mutex_unlock(&mutex);
   }
 
+  static inline Kokkos* only_ = nullptr;
+  void* tool_ = nullptr;
+  bool ends_before_mpi_ = false;
   ToolSettings wishes_{true, {}};
   vector<char*> arguments_{program_invocation_name};
   vector<Open> open_;

@@ -32,7 +32,7 @@ static void on_termination(int) {
   sem_post(&termination);
 }
 
-/// When one rank aborts, launchers send SIGTERM to the others. A host's own handler is left alone.
+/// When one rank aborts, most launchers send SIGTERM to the others. A host's own handler is left alone.
 static void flush_on_termination() {
   struct sigaction action {};
   if (settings().rank < 0 || sigaction(SIGTERM, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
@@ -67,6 +67,17 @@ static void* run_in_background(void*) {
   }
 }
 
+/// The C library's own `pthread_create`. `likwid-pin` and its like replace that, to hand each new thread the next CPU
+/// of a list that is meant for the workers. A sanitizer replaces it too, and has to know every thread.
+static decltype(&pthread_create) plain_thread_creation() {
+  decltype(&pthread_create) create = nullptr;
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace")) return pthread_create;
+  for (const char* name : {"libc.so.6", "libpthread.so.0"}) {
+    if (bind(dlopen(name, RTLD_LAZY | RTLD_NOLOAD), "pthread_create", create)) return create;
+  }
+  return pthread_create;
+}
+
 void ensure_background_thread() {
   if (peek(has_background_thread) || __atomic_exchange_n(&has_background_thread, true, __ATOMIC_ACQ_REL)) return;
   sem_init(&termination, 0, 0);
@@ -74,7 +85,7 @@ void ensure_background_thread() {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);  // signals are the host's business
   pthread_t thread;
-  const int error = pthread_create(&thread, nullptr, run_in_background, nullptr);
+  const int error = plain_thread_creation()(&thread, nullptr, run_in_background, nullptr);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error) return warn("thread", format("cannot start a thread (%s), so reports are written only at the end", strerror(error)));
   pthread_detach(thread);
@@ -110,6 +121,7 @@ static void after_fork_in_child() {
   for (Thread* thread : registry().threads) thread->consumed = thread->produced;
   for (Instrument* instrument : registry().instruments) {
     pthread_mutex_init(&instrument->mutex, nullptr);
+    instrument->forked();
     if (instrument->survives_fork || !instrument->works()) continue;
     instrument->failure_ = new string("it was started before this process was forked");
   }
@@ -125,11 +137,15 @@ void watch_process() {
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
+void stop_for_good(Instrument& instrument) {
+  if (!instrument.works()) return;
+  put(instrument.is_stopped, true);
+  instrument.stop();
+}
+
 static void stop_instruments() {
   for (Instrument* instrument : working_instruments()) {
-    if (instrument->survives_fork) continue;
-    put(instrument->is_stopped, true);
-    instrument->stop();
+    if (!instrument->survives_fork) stop_for_good(*instrument);
   }
 }
 

@@ -57,11 +57,12 @@ class LikwidMarkers : public CountingInstrument {
     return counter_names.empty() ? no_access() : "";
   }
 
-  void add_if_numbers(Row& row, const double* now) {
-    for (size_t i = 0; i < counter_names.size(); ++i) {
-      if (!isfinite(now[i])) return fail(no_access());
-    }
-    add_gain(row, now);
+  /// LIKWID gives NaN for an event whose counter this machine lacks, and numbers for the others.
+  double count(const Counters& counters, size_t event) const override {
+    const double sum = peek(counters.sum[event]);
+    if (isfinite(sum)) return sum;
+    warn(provider + " " + counter_names[event], provider + ": this machine has no counter for " + counter_names[event] + "; the other events are recorded");
+    return NAN;
   }
 
   void stop() override { close_(); }
@@ -71,21 +72,27 @@ class LikwidMarkers : public CountingInstrument {
   char* (*event_name_)(int, int);
 };
 
-/// LIKWID counts per CPU, so a thread keeps one CPU to itself while it has a region open.
+/// LIKWID counts per CPU, and from 5.5 on keeps a region's state per thread. So a thread always returns to one CPU,
+/// which it has to itself while it has a region open.
 class LikwidCpu final : public LikwidMarkers {
   struct Seat {
-    bool is_initialized;
-    int open_regions, cpu;
-    cpu_set_t before;
+    LikwidCpu* markers;
+    int cpu = -1, open_regions = 0;
+    cpu_set_t before{};
   };
-  static Seat& seat() {
-    static const pthread_key_t key = [] {
-      pthread_key_t made;
-      pthread_key_create(&made, free);
-      return made;
-    }();
-    if (!pthread_getspecific(key)) pthread_setspecific(key, calloc(1, sizeof(Seat)));
-    return *static_cast<Seat*>(pthread_getspecific(key));
+
+  Seat& seat() {
+    if (!pthread_getspecific(key_)) {
+      pthread_setspecific(key_, new Seat{this});
+      initialize_thread_();
+    }
+    return *static_cast<Seat*>(pthread_getspecific(key_));
+  }
+
+  static void give_up_seat(void* value) {
+    const Seat* seat = static_cast<Seat*>(value);
+    if (Lock lock(seat->markers->mutex); seat->cpu >= 0) --seat->markers->residents_[seat->cpu];
+    delete seat;
   }
 
   /// The CPUs that this process may use, whichever of them the calling thread is bound to.
@@ -117,29 +124,73 @@ class LikwidCpu final : public LikwidMarkers {
     }
     CPU_ZERO(&free_cpus_);
     for (const string& cpu : split(variable("LIKWID_THREADS"), ',')) CPU_SET(atoi(cpu.c_str()), &free_cpus_);
+    listed_cpus_ = free_cpus_;
+    pthread_key_create(&key_, give_up_seat);
+    library_ = library;
+    // LIKWID exits or crashes on a processor or an event group that it does not know.
+    if (const string problem = try_in_child(start_and_let_go, this); !problem.empty()) {
+      return "LIKWID's set-up " + problem + ", so it has no access to the counters; only times are recorded";
+    }
+
     cpu_set_t affinity;
     sched_getaffinity(0, sizeof affinity, &affinity);
     initialize_();
     const string problem = name_events();
+    note_shared_counters();
     if (is_alone || !problem.empty()) sched_setaffinity(0, sizeof affinity, &affinity);
     return problem;
   }
 
+  /// Closing the markers leaves the counters taken if no region has run.
+  static void start_and_let_go(void* markers) {
+    const auto& self = *static_cast<LikwidCpu*>(markers);
+    self.initialize_();
+    if (self.group_() < 0) return;
+    for (const char* name : {"perfmon_finalize", "HPMfinalize"}) {
+      if (void (*finalize)(); bind(self.library_, name, finalize)) finalize();
+    }
+  }
+
+  void note_shared_counters() {
+    char* (*counter_of)(int, int);
+    bind(library_, "perfmon_getCounterName", counter_of);
+    for (size_t event = 0; event < counter_names.size(); ++event) {
+      const char* counter = counter_of ? counter_of(group_(), event) : nullptr;
+      is_shared_[event] = counter && strncmp(counter, "PMC", 3) != 0 && strncmp(counter, "FIXC", 4) != 0;
+    }
+  }
+
+  /// A counter that several CPUs share, as those of memory and energy are, is read on one of them and is 0 on the others.
+  double count(const Counters& counters, size_t event) const override {
+    const double sum = LikwidMarkers::count(counters, event);
+    if (sum != 0 || !is_shared_[event]) return sum;
+    warn("likwid shared", "likwid: events such as " + counter_names[event] + " are counted for a whole socket, on its first CPU "
+                          "in LIKWID_THREADS; regions that have no thread there leave them out");
+    return NAN;
+  }
+
+  /// The CPU with the fewest threads among those that the caller may use, if possible the one that it is on.
+  int choose_cpu(const cpu_set_t& allowed) const {
+    int best = -1;
+    for (int step = 0, here = sched_getcpu(); step < CPU_SETSIZE; ++step) {
+      const int cpu = ((here < 0 ? 0 : here) + step) % CPU_SETSIZE;
+      const bool is_usable = CPU_ISSET(cpu, &listed_cpus_) && CPU_ISSET(cpu, &allowed);
+      if (is_usable && (best < 0 || residents_[cpu] < residents_[best])) best = cpu;
+    }
+    return best;
+  }
+
+  static bool needs_pinning(const Seat& mine) { return CPU_COUNT(&mine.before) > 1 || !CPU_ISSET(mine.cpu, &mine.before); }
+
   bool take_seat(Seat& mine) {
-    if (!mine.is_initialized) initialize_thread_();
-    mine.is_initialized = true;
     sched_getaffinity(0, sizeof mine.before, &mine.before);
     Lock lock(mutex);
-    const int here = sched_getcpu();
-    for (int step = 0; step < CPU_SETSIZE; ++step) {
-      mine.cpu = ((here < 0 ? 0 : here) + step) % CPU_SETSIZE;
-      if (!CPU_ISSET(mine.cpu, &free_cpus_) || !CPU_ISSET(mine.cpu, &mine.before)) continue;
-      CPU_CLR(mine.cpu, &free_cpus_);
+    if (mine.cpu < 0 && (mine.cpu = choose_cpu(mine.before)) >= 0) ++residents_[mine.cpu];
+    if (mine.cpu >= 0 && CPU_ISSET(mine.cpu, &free_cpus_)) {
       cpu_set_t only;
       CPU_ZERO(&only);
       CPU_SET(mine.cpu, &only);
-      if (CPU_COUNT(&mine.before) > 1) sched_setaffinity(0, sizeof only, &only);
-      return true;
+      if (!needs_pinning(mine) || sched_setaffinity(0, sizeof only, &only) == 0) return CPU_CLR(mine.cpu, &free_cpus_), true;
     }
     warn("likwid cpus", "likwid: a thread has no CPU of LIKWID_THREADS to itself; its executions are counted but not measured");
     return false;
@@ -147,7 +198,7 @@ class LikwidCpu final : public LikwidMarkers {
 
   void leave_region(Seat& mine) {
     if (--mine.open_regions > 0) return;
-    if (CPU_COUNT(&mine.before) > 1) sched_setaffinity(0, sizeof mine.before, &mine.before);
+    if (needs_pinning(mine)) sched_setaffinity(0, sizeof mine.before, &mine.before);
     Lock lock(mutex);
     CPU_SET(mine.cpu, &free_cpus_);
   }
@@ -173,13 +224,17 @@ class LikwidCpu final : public LikwidMarkers {
   void close(Row& row) override {
     const Tag tag = tag_of(row);
     double now[max_counters];
-    stop_(tag.text) >= 0 && read(tag, now) ? add_if_numbers(row, now) : fail(no_access());
+    stop_(tag.text) >= 0 && read(tag, now) ? add_gain(row, now) : fail(no_access());
     leave_region(seat());
   }
 
   void abandon(Row&) override { leave_region(seat()); }
 
-  cpu_set_t free_cpus_;
+  void* library_;
+  pthread_key_t key_;
+  cpu_set_t listed_cpus_, free_cpus_;
+  int residents_[CPU_SETSIZE] = {};  // how many threads each CPU is the seat of
+  bool is_shared_[max_counters] = {};
   void (*initialize_thread_)(), (*get_)(const char*, int*, double*, double*, int*);
 };
 
@@ -246,7 +301,7 @@ class LikwidGpu final : public LikwidMarkers {
     const Tag tag = tag_of(row);
     double now[max_counters];
     if (stop_(tag.text) < 0 || (!is_amd_ && !read(tag, now))) return fail(no_access());
-    if (!is_amd_) add_if_numbers(row, now);
+    if (!is_amd_) add_gain(row, now);
   }
 
   /// One line of results: "REGION GROUP GPU CALLS SECONDS COUNT VALUE...".
@@ -256,7 +311,7 @@ class LikwidGpu final : public LikwidMarkers {
     double totals[max_counters];
     for (size_t i = 0; i < counter_names.size(); ++i) totals[i] = strtod(fields[6 + i].c_str(), nullptr);
     for (Row* row : rows_) {
-      if (tags[region] == tag_of(*row).text) add_if_numbers(*row, totals);
+      if (tags[region] == tag_of(*row).text) add_gain(*row, totals);
     }
   }
 

@@ -118,6 +118,10 @@ string memory_json(const MemoryUse& use) {
 }
 
 class Memory final : public Instrument {
+ public:
+  Memory() { measures_every_execution = true; }
+
+ private:
   // A block is noted after it is allocated and dropped before it is freed, since another thread may get its address.
   bool open(Row& row) override {
     if (row.subject->event != Event::deallocation) return true;

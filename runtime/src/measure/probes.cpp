@@ -215,6 +215,16 @@ void close_meter_if_open(Channel& channel, u32 slot) noexcept {
   if (row && row->is_open) close_meter(*row);
 }
 
+bool drop_if_too_fine(Cell& cell) noexcept {
+  Row& row = static_cast<Row&>(cell);
+  u64 count = 0;
+  for (u32 bucket = 0; bucket < bucket_count; ++bucket) count += row.executions_in(bucket);
+  if (peek(row.total_ns) >= count * fine_ns) return false;
+  Lock lock(registry_mutex);
+  if (!row.source->is_too_fine(row.site().id)) row.source->too_fine.push_back(row.site().id);
+  return true;
+}
+
 void count_dropped(Channel& channel, u32 slot) noexcept {
   if (Row* row = fresh_row(attach(channel), slot)) add(row->dropped, u64{1});
 }

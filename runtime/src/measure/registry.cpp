@@ -18,13 +18,17 @@ void Instrument::fail(const string& reason) {
   warn(provider, provider + ": " + reason, !reports);  // a channel in a report has the reason itself
 }
 
+double Instrument::count(const Counters& counters, size_t index) const { return peek(counters.sum[index]); }
+
 static Instrument* make_instrument(const string& provider) {
   if (provider == "energy") return make_energy();
+  if (provider == "hotspots") return make_hotspots();
   if (provider == "kokkos") return make_kokkos();
   if (provider == "likwid") return make_likwid();
   if (provider == "likwid-gpu") return make_likwid_gpu();
   if (provider == "memory") return make_memory();
   if (provider == "papi") return make_papi();
+  if (provider == "perf") return make_perf();
   if (provider == "tool") return make_tool();
   auto* clock_only = new Instrument;
   clock_only->reports = provider != "data";
@@ -90,7 +94,7 @@ void apply_switch(Source& source) {
   Module& module = *source.module;
   const bool is_on = choice_for(module.name).is_on && settings().allows(source.instrument->provider);
   put(source.first_cell, is_on ? source.base : 0);
-  const bool has_timeline = choice_for(module.name).has_timeline;
+  const bool has_timeline = choice_for(module.name).has_timeline && source.instrument->has_timeline;
   put(source.has_timeline, has_timeline);
   for (Row* row : source.rows) {
     has_timeline ? __atomic_fetch_or(&row->detour, traced, __ATOMIC_RELAXED) : __atomic_fetch_and(&row->detour, ~traced, __ATOMIC_RELAXED);
@@ -110,7 +114,7 @@ static Source& source_for(const Channel& channel) {
   source->instrument = instrument_for(channel.provider);
   source->clock = channel.clock;
   source->sampling = settings().sampling(channel.provider, source->instrument->samples_by_default);
-  if (source->instrument->provider == "memory") source->sampling = {};
+  if (source->instrument->measures_every_execution) source->sampling = {};
   apply_switch(*source);
   registry().next_cell += module.sites.size();
   registry().sources.push_back(source);
@@ -132,6 +136,7 @@ Source& attach(Channel& channel) {
 void reset(Module& module) {
   for (Source* source : module.sources) {
     add(source->epoch, u32{1});
+    reset_samples(*source);
     for (Row* row : source->rows) __atomic_fetch_or(&row->detour, stale, __ATOMIC_RELEASE);
   }
   if (module.memory) reset_memory(*module.memory);

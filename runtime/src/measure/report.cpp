@@ -20,6 +20,7 @@ static bool has_run(const Row& row) {
 
 bool has_figures(const Module& module) {
   for (const Source* source : module.sources) {
+    if (has_samples(*source)) return true;
     for (const Row* row : source->rows) {
       if (source->instrument->reports && has_run(*row)) return true;
     }
@@ -37,7 +38,8 @@ static void append_counters(string& json, const Row& row) {
   if (!__atomic_load_n(&instrument.is_started, __ATOMIC_ACQUIRE)) return;
   json += format(",\"%s\":{", instrument.counters_key);
   for (size_t i = 0; i < instrument.counter_names.size(); ++i) {
-    append_item(json, json_string(instrument.counter_names[i]) + ":" + json_number(peek(row.counters->sum[i])));
+    const double count = instrument.count(*row.counters, i);
+    if (!isnan(count)) append_item(json, json_string(instrument.counter_names[i]) + ":" + json_number(count));
   }
   json += '}';
 }
@@ -94,9 +96,13 @@ static string source_json(const Source& source) {
   }
   if (instrument.failure()) json += ",\"unavailable\":" + json_string(*instrument.failure());
   if (instrument.provider == "memory" && source.module->memory) json += ",\"memory\":" + memory_json(*source.module->memory);
+  if (instrument.provider == "hotspots") json += ",\"samples\":" + samples_json(source);
+  string too_fine;
+  for (const u32 site : source.too_fine) append_item(too_fine, format("%u", site));
+  if (!too_fine.empty()) json += ",\"too_fine\":[" + too_fine + ']';
   json += ",\"rows\":[";
   for (const Row* row : source.rows) {
-    if (has_run(*row)) append_item(json, row_json(*row));
+    if (has_run(*row) && !source.is_too_fine(row->site().id)) append_item(json, row_json(*row));
   }
   return json + "]}";
 }

@@ -75,15 +75,23 @@ Settings::Settings() {
   }
   rank = first_number_of(
       "FLOWPROBE_RANK OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMIX_RANK PMI_RANK PMI_ID FLUX_TASK_RANK "
-      "PALS_RANKID ALPS_APP_PE SLURM_PROCID");
-  ranks = first_number_of("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE FLUX_JOB_SIZE SLURM_NTASKS");
+      "PALS_RANKID ALPS_APP_PE");
+  ranks = first_number_of("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE FLUX_JOB_SIZE");
+  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but only `srun` makes a step. Slurm's own steps have huge ids.
+  const long step = first_number_of("SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NUM_TASKS");
+  if (step >= 0 && step < 0xfffffff0) {
+    if (rank < 0) rank = first_number_of("SLURM_PROCID");
+    if (ranks < 0) ranks = first_number_of("SLURM_STEP_NUM_TASKS SLURM_NTASKS");
+  }
   const string selection = variable("FLOWPROBE_RANKS");
   if (!selection.empty()) rank_is_selected = selects(selection, rank < 0 ? 0 : rank);
 }
 
 bool Settings::lists(const string& provider) const {
   bool listed = providers.empty();
-  for (const string& name : providers) listed |= strcasecmp(name.c_str(), provider.c_str()) == 0;
+  for (const string& name : providers) {
+    listed |= is_one_of(name, provider.c_str()) || (is_one_of(name, "auto") && is_one_of(provider, "hotspots gpu-events"));
+  }
   return listed;
 }
 

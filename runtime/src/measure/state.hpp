@@ -61,6 +61,9 @@ struct Row;
 struct Module;
 struct MemoryUse;
 struct Captures;
+struct Counters;
+struct Binary;
+struct Samples;
 constexpr u32 max_counters = 64, max_tools = 8;
 
 /// What a provider does in the runtime. There is one of each in a process, shared by all libraries.
@@ -77,6 +80,10 @@ class Instrument {
   virtual void poll() {}
   /// Called once as the process exits.
   virtual void stop() {}
+  /// Called in a new child process, with `registry_mutex`.
+  virtual void forked() {}
+  /// What a row reports for one of `counter_names`. NaN leaves it out.
+  virtual double count(const Counters& counters, size_t index) const;
 
   /// Gives up for good, with one warning.
   void fail(const string& reason);
@@ -86,6 +93,8 @@ class Instrument {
   string provider;
   bool reports = true;             // whether its rows go into reports
   bool samples_by_default = true;  // whether FLOWPROBE_SAMPLE applies when it names no provider
+  bool measures_every_execution = false;  // whatever FLOWPROBE_SAMPLE says
+  bool has_timeline = true;
   bool survives_fork = true;
   bool waits_for_device = false;
   const char* counters_key = nullptr;
@@ -120,6 +129,15 @@ struct Source : Gate {
   string clock;
   Sampling sampling;
   vector<Row*> rows;
+  Samples* samples = nullptr;
+  vector<u32> too_fine;  // the ids of the sites whose coarse timers have stopped for good
+
+  bool is_too_fine(u32 site) const {
+    for (const u32 listed : too_fine) {
+      if (listed == site) return true;
+    }
+    return false;
+  }
 };
 
 /// What the controls have chosen for the libraries of one name.
@@ -138,6 +156,7 @@ struct Module {
   Sink* sink;
   MemoryUse* memory = nullptr;
   Captures* captures = nullptr;
+  vector<const Binary*> binaries;
 };
 
 struct TimelineRecord {
@@ -175,7 +194,7 @@ struct Row : Cell {
   Thread* thread;
   u32 slot;
   u64 skipped, dropped, wait_ns;
-  u64 to_skip, random;
+  u64 to_skip, random, previous_ns;
   Counters* counters;
   MessageBin* messages;
   // The execution that is open.
@@ -247,6 +266,7 @@ void add_to_journal(Module& module);
 void watch_process();
 void ensure_background_thread();
 void stop_at_exit();
+void stop_for_good(Instrument& instrument);
 bool process_is_exiting();
 
 // memory.cpp; these need `registry_mutex`
@@ -257,12 +277,34 @@ void forget_live_memory(MemoryUse& use);
 // data.cpp
 void restart_captures(Captures& captures);
 
+// hotspots.cpp; these need `registry_mutex`
+
+bool has_samples(const Source& source);
+string samples_json(const Source& source);
+void reset_samples(Source& source);
+
+// binary.cpp
+
+bool write_line_tables(const string& shelf, const Module& module);
+
+// trial.cpp
+
+/// Returns nothing if `attempt` returns in a child process, and else a predicate such as "would end the program".
+string try_in_child(void (*attempt)(void*), void* subject);
+
+// mpi_end.cpp
+
+/// Uses the MPI that the library `user` sees. Returns false if it is too early, so that the caller asks again later.
+bool call_before_mpi_ends(void* user, void (*function)());
+
 Instrument* make_energy();
+Instrument* make_hotspots();
 Instrument* make_kokkos();
 Instrument* make_likwid();
 Instrument* make_likwid_gpu();
 Instrument* make_memory();
 Instrument* make_papi();
+Instrument* make_perf();
 Instrument* make_tool();
 
 }  // namespace fp::measure::detail

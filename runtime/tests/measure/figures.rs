@@ -100,6 +100,17 @@ fn a_list_of_providers_switches_on_only_those() {
 }
 
 #[test]
+fn only_a_step_of_slurm_makes_a_rank() {
+    let batch = || Scene::new().with("SLURM_PROCID", "0").with("SLURM_NTASKS", "8");
+    let step = batch().with("SLURM_STEP_ID", "0").with("SLURM_STEP_NUM_TASKS", "4");
+    for (scene, expected) in [(batch(), json!([null, null])), (step, json!([0, 4]))] {
+        scene.run(&["many", "1"]);
+        let process = &scene.report().json["process"];
+        assert_eq!(json!([process["rank"], process["ranks"]]), expected);
+    }
+}
+
+#[test]
 fn a_selected_rank_reports_its_number() {
     let scene = Scene::new().with("PMI_RANK", "6").with("PMI_SIZE", "8").with("FLOWPROBE_RANKS", "0,4-100:2");
     scene.run(&["many", "3"]);

@@ -130,6 +130,71 @@ fn likwid_markers_come_from_each_thread_pinned() {
 }
 
 #[test]
+fn a_likwid_that_would_end_the_program_is_left_alone() {
+    let likwid = library("fixtures/stand-ins/likwid.c", "likwid_fatal", &[]);
+    for (name, value, reason) in [
+        ("STAND_IN_UNKNOWN_CPU", "1", "would end the program (Unsupported Processor)"),
+        ("LIKWID_EVENTS", "UNKNOWN", "would end the program"),
+    ] {
+        let scene = Scene::new().with(name, value);
+        assert_unavailable(&scene, &scene.run(&["counters", "likwid", &likwid, "likwid_markerInit", "0"]), reason);
+    }
+}
+
+#[test]
+fn likwid_events_that_a_cpu_cannot_count_are_left_out_and_the_rest_kept() {
+    let likwid = library("fixtures/stand-ins/likwid.c", "likwid_memory", &[]);
+    let scene = Scene::new().with("LIKWID_EVENTS", "MEM");
+    let printed = scene.run(&["counters", "likwid", &likwid, "likwid_markerInit", "0"]);
+    assert!(printed.out.ends_with("close cpu\n") && printed.warnings.iter().any(|text| text.contains("for ABSENT")));
+    let report = scene.report();
+    let counted = Vec::from_iter(report.rows(INNER).into_iter().filter_map(|row| row.get("counters")));
+    assert!(
+        !counted.is_empty() && counted.iter().all(|row| row["FIRST"] != json!(null) && row.get("ABSENT").is_none())
+    );
+    let of_socket = Vec::from_iter(counted.iter().filter_map(|row| row["SOCKET"].as_u64()));
+    assert!(of_socket.len() <= 1 && !of_socket.contains(&0), "{of_socket:?}");
+    assert_eq!(of_socket.len() < counted.len(), report.json["warnings"].to_string().contains("whole socket"));
+}
+
+#[test]
+fn only_workers_take_the_cpus_that_a_pinning_tool_hands_out() {
+    let scene = Scene::new().with("LD_PRELOAD", &library("fixtures/stand-ins/pin.c", "pin", &[]));
+    assert_eq!(scene.run(&["counters", "clock"]).out, "a thread takes a CPU\n");
+    assert_eq!(scene.report().sum(INNER, "count"), 6);
+}
+
+#[test]
+fn perf_counts_the_page_faults_of_each_thread_exactly() {
+    let scene = Scene::new().with("FLOWPROBE_PERF_EVENTS", "page-faults,bogus,task-clock");
+    let warnings = scene.run(&["counters", "perf"]).warnings;
+    assert!(warnings.len() == 1 && warnings[0].contains("bogus (there is no such event)"), "{warnings:?}");
+    let report = scene.report();
+    let counts = |name| Vec::from_iter(report.rows(INNER).iter().map(|row| row["counters"][name].as_u64().unwrap()));
+    assert!(counts("page-faults").len() == 2 && counts("page-faults").iter().all(|count| (3000..3010).contains(count)));
+    assert!(counts("task-clock").iter().all(|ns| *ns > 100_000));
+
+    let scene = Scene::new().with("FLOWPROBE_PERF_EVENTS", "bogus");
+    assert_unavailable(&scene, &scene.run(&["counters", "perf"]), "no such event");
+}
+
+#[test]
+fn perf_scales_counters_that_take_turns_and_explains_those_that_are_missing() {
+    let scene = Scene::new().with("LD_PRELOAD", &library("fixtures/stand-ins/perf.c", "perf", &[]));
+    scene.run(&["counters", "perf"]);
+    let report = scene.report();
+    for row in report.rows(INNER) {
+        let counters = row["counters"].as_object().unwrap();
+        assert_eq!(Vec::from_iter(counters.keys()), ["cycles", "task-clock", "page-faults", "context-switches"]);
+        assert!(counters["cycles"] == 3 * 400 && counters["page-faults"].as_u64().unwrap() >= 3000, "{row}");
+    }
+    let warnings = report.json["warnings"].to_string();
+    for reason in ["cache-misses, branch-misses (kernel.perf_event_paranoid", "scaled up", "instructions got no turn"] {
+        assert!(warnings.contains(reason), "{warnings}");
+    }
+}
+
+#[test]
 fn likwid_gpu_markers_of_every_version_wait_only_for_samples() {
     for (prefix, vendors) in [("likwid_gpuMarker", &["0"][..]), ("nvmon_marker", &["0", "1"])] {
         let likwid = library("fixtures/stand-ins/likwid.c", prefix, &[&format!("-DNVIDIA={prefix}")]);

@@ -239,6 +239,8 @@ static void long_energy() {
 }
 
 static Channel& driven_channel() {
+  static Channel own{&library, arguments[0]};
+  if (!arguments[1]) return own;
   void* outside = dlopen(arguments[1], RTLD_NOW);
   CHECK(outside);
   static Channel channel{&library, arguments[0], "host", reinterpret_cast<void (*)()>(dlsym(outside, arguments[2])), atoi(arguments[3])};

@@ -11,6 +11,7 @@ use flowprobe_ir::Type;
 use crate::api::Needs;
 use crate::loops::{Function, Home, Program, Reach, Sites, Var, VarId, Vars};
 use crate::names::Namer;
+use crate::site::Nesting;
 use crate::tree::{self, Conventions};
 use crate::verbatim::Verbatim;
 
@@ -26,13 +27,15 @@ struct Speller<'p> {
     apart: Option<VarId>,
     text: Verbatim,
     conventions: Conventions,
+    nestings: Vec<Nesting>,
     function_names: Namer,
     /// Whether anything rounds a double to single precision.
     narrows: bool,
 }
 
-/// The tree, and how each of its outlined functions takes its parameters.
-pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventions) {
+/// The tree, how each of its outlined functions takes its parameters, and the nesting of each site by the id that it has
+/// until it is instrumented.
+pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventions, Vec<Nesting>) {
     let Program { signature, vars, sites, state, apart, text, mut needs, structs, has_user_definitions, .. } = program;
     let (conventions, function_names) = Default::default();
     let narrows = text.user_globals.iter().any(|code| code.contains("float"));
@@ -43,6 +46,7 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
         apart: apart.map(|apart| apart.var),
         text,
         conventions,
+        nestings: Vec::new(),
         function_names,
         narrows,
     };
@@ -77,7 +81,7 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
         uses_gpu: program.device.is_some(),
         labels: program.labels,
     };
-    (spelt, speller.conventions)
+    (spelt, speller.conventions, speller.nestings)
 }
 
 fn add_flag(needs: &mut Needs, narrows: bool) {

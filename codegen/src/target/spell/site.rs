@@ -15,6 +15,8 @@ impl Speller<'_> {
             return tree::Stmt::Block(comment.map(tree::Stmt::Comment).into_iter().chain(body).collect());
         }
         let mut site = Site::new(own.kind, own.name(), &own.meta, own.graph.clone(), own.element);
+        site.id = Some(self.nestings.len() as u32);
+        self.nestings.push(own.nesting);
         (site.context, site.in_map, site.writes) = (own.context, own.in_map, own.writes.clone());
         site.ending =
             matches!(own.kind, SiteKind::Alloc | SiteKind::Init) && matches!(own.prefix, "dealloc_" | "exit_");
