@@ -59,6 +59,9 @@ impl SiteKind {
     }
 }
 
+/// Each says that the lines of a generated file from this one on belong to a site, or to none.
+pub(crate) type LineSites = Vec<(u32, Option<u32>)>;
+
 /// An element's ids in the original file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Element {

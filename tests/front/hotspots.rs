@@ -143,6 +143,19 @@ fn time_in_blas_goes_to_the_site_that_called_it() {
 }
 
 #[test]
+fn time_in_a_block_move_goes_to_its_copy_by_name() {
+    let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("moving"));
+    graph.array("a", Type::Float64, "N").array("b", Type::Float64, "N");
+    graph.state("move", |state| _ = state.copy("a[0:N]", "b[0:N]"));
+    let graph = save(&sandbox, graph);
+    for (size, calls) in [("N=400000", "4000"), ("N=8000000", "100")] {
+        let (_, summary) = profile(&sandbox, &graph, &["hotspots"], &["-D", size, "--repeat", calls]);
+        let copy = region(&summary, "hotspots", "copy_a_to_b");
+        assert!(callee_ns(copy, "mem") > 0.0 && callee_ns(copy, "libc") < callee_ns(copy, "mem"), "{copy}");
+    }
+}
+
+#[test]
 fn system_calls_in_a_tasklet_are_not_cut_short() {
     let (sandbox, mut graph) = (Sandbox::new(), divisions("sleepy"));
     graph.support().global = "#include <poll.h>\n#include <unistd.h>".into();
@@ -153,7 +166,7 @@ fn system_calls_in_a_tasklet_are_not_cut_short() {
     assert_eq!(values::<f64>(&sandbox.run(save(&sandbox, graph), inputs, &["-i", "auto"]), "a"), [0.0]);
     let summary = summary(&sandbox, "flowprobe-reports");
     assert!(number(&region(&summary, "auto", "rest")["total_ns"]) >= 1e8);
-    assert!(number(&region(&summary, "auto", "divide_tasklet")["samples"]) > 5.0);
+    assert!(number(&region(&summary, "auto", "divide")["samples"]) > 5.0);
 }
 
 #[test]
@@ -221,7 +234,8 @@ fn hosted(scenario: &str) -> Value {
             let own = channels.as_array().unwrap().iter().find(|each| each["provider"] == "hotspots").unwrap();
             let hits = own["samples"]["hits"].as_object().unwrap().values().flat_map(|hits| hits.as_array().unwrap());
 
-            let part = hits.map(|hit| number(&hit[1])).sum::<f64>() / number(&own["rows"][0]["total_ns"]);
+            let part = hits.map(|hit| number(&hit[1])).sum::<f64>()
+                / own["rows"].as_array().unwrap().iter().map(|row| number(&row["total_ns"])).sum::<f64>();
             assert!((0.85..1.15).contains(&part), "{own}");
         }
     }

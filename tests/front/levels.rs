@@ -67,7 +67,7 @@ fn lowered_loop(header: [&str; 3], changed: &str) -> String {
 
 #[test]
 fn a_loop_counts_only_where_its_range_is_known_at_its_start() {
-    for (start, counted) in [("i = 0", "for i in 0:N:S"), ("i = wide", "for i in i:N:S")] {
+    for (start, counted) in [("i = 0", "for i in 0:N'2:S'2"), ("i = wide", "for i in i:N'2:S'2")] {
         let text = lowered_loop([start, "i < N", "i = i + S"], "other");
         assert!(text.contains(counted), "{text}");
     }

@@ -12,11 +12,11 @@ use serde::Serialize;
 use crate::api::File;
 use crate::api::Role;
 use crate::names::string_literal;
-use crate::print::LineSites;
+
 use crate::site::Accuracy;
 use crate::site::Context;
 use crate::site::Element;
-use crate::site::SiteKind;
+use crate::site::{LineSites, SiteKind};
 use crate::tree::Site;
 use crate::tree::{Ex, Program, Stmt};
 

@@ -162,6 +162,11 @@ impl<'t> Parser<'t> {
                 ("found", []) => Expr::call("found", Conduct::Pure, Type::Float64.pointer(), []),
                 ("barrier", []) => Expr::call("barrier", Conduct::Barrier, Type::Void, []),
                 (name, [value]) if let Some(ty) = Type::named(name) => value.clone().cast(&ty),
+                (name, arguments) if let Some(name) = name.strip_prefix("builtin.") => {
+                    let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty().clone()));
+                    let (builtin, ty) = crate::functions::find(name, &types).expect("a built-in function");
+                    Expr::apply(Op::Builtin(builtin), ty, arguments.to_vec())
+                }
                 (name, arguments) if let Some(name) = name.strip_prefix("user.") => {
                     Expr::apply(Op::User(name.into()), Type::Float64, arguments.to_vec())
                 }
@@ -194,11 +199,10 @@ impl<'t> Parser<'t> {
     /// The target, the operation and the value, if the text is an update.
     fn update(&mut self, text: &'t str, ty: impl Fn(&Self, &str) -> Type) -> Option<(&'t str, Combine, &'t str)> {
         let named = [(Reduction::Sum, Binary::Add), (Reduction::Product, Binary::Mul), (Reduction::Min, Binary::Min)];
-        let mut known = named.map(|(name, op)| (word(name), Some(name), op)).into_iter().chain([(
-            "(old - new)".into(),
-            None,
-            Binary::Sub,
-        )]);
+        let mut known = named
+            .map(|(name, op)| (word(name), Some(name), op))
+            .into_iter()
+            .chain(["(old - new)", "(old - S)"].map(|name| (name.into(), None, Binary::Sub)));
         let ((target, value), reduction, op) =
             known.find_map(|(name, reduction, op)| Some((text.split_once(&format!(" {name}= "))?, reduction, op)))?;
         let mut decided = [Sharing::Alone, Sharing::Atomic].into_iter();
@@ -206,7 +210,8 @@ impl<'t> Parser<'t> {
         let (target, sharing) = decided.unwrap_or((target, Sharing::Undecided));
         let (ty, vars) = (ty(self, target), &mut self.program.vars);
         let [old, new] = ["old", "new"].map(|name| vars.add(name, ty.clone()));
-        let result = Expr::binary(op, vars.value(old), vars.value(new));
+        let operand = if text.contains("(old - S)") { self.vars["S"] } else { new };
+        let result = Expr::binary(op, vars.value(old), vars.value(operand));
         Some((target, Combine { old, new, result, reduction, sharing }, value))
     }
 

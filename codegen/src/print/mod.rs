@@ -12,9 +12,9 @@ mod units;
 
 use exits::Enclosing;
 
+use crate::site::LineSites;
 use function::Printed;
 use rustc_hash::FxHashMap;
-pub(crate) use text::LineSites;
 use text::Text;
 
 use crate::api::File;

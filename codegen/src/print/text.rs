@@ -2,12 +2,11 @@
 
 use std::fmt::{Display, Write};
 
+use crate::site::LineSites;
+
 const INDENT: &str = "  ";
 /// Deeper code is not indented further, so that the text grows linearly with the graph.
 const MAX_DEPTH: usize = 60;
-
-/// Each says that the lines from this one on belong to a site, or to none.
-pub type LineSites = Vec<(u32, Option<u32>)>;
 
 #[derive(Default)]
 pub struct Text {

@@ -21,6 +21,8 @@ int (*find_object)(void*, FoundObject*) = nullptr;
 /// A search for a return address gives up after this much of the stack.
 constexpr u64 search_bytes = 256 << 10;
 constexpr u32 max_steps = 512;
+/// An address up to so far behind the start of a function is taken to lie in it.
+constexpr u64 function_bytes = 4096;
 
 bool find(u64 address, FoundObject& found) {
   return find_object && find_object(reinterpret_cast<void*>(address), &found) == 0;
@@ -86,6 +88,14 @@ class Tracer {
     const char* name = nullptr;
     for (const Binary::Import& import : binary_.imports) {
       if (import.slot + base_ == slot) name = import.name.c_str();
+    }
+    // A function that was jumped to leaves no call behind, or only that which started the team.
+    if (!name || !strcmp(name, "GOMP_parallel") || !strcmp(name, "__kmpc_fork_call")) {
+      u64 nearest = function_bytes;
+      for (const Binary::Import& import : binary_.imports) {
+        const u64 distance = address - *reinterpret_cast<const u64*>(import.slot + base_);
+        if (distance < nearest) nearest = distance, name = import.name.c_str();
+      }
     }
     if (FoundObject found; !name && find(address, found)) {
       const char* slash = strrchr(found.map->l_name, '/');
