@@ -53,7 +53,7 @@ fn a_dump_shows_what_each_level_has_decided() {
 /// The loop IR of a loop over the `int32` symbol `i`, whose body adds one to `changed`.
 fn lowered_loop(header: [&str; 3], changed: &str) -> String {
     let mut graph = GraphBuilder::new("looping");
-    graph.symbol("i", Type::Int32).symbol("wide", Type::Int64).symbol("huge", Type::UInt64);
+    graph.symbol("i", Type::Int32).symbol("huge", Type::UInt64);
     ["N", "S", "other"].into_iter().for_each(|name| _ = graph.symbol(name, Type::Int32));
     graph.array("a", Type::Int64, "1");
     graph.for_loop("repeat", header, |body| {
@@ -67,7 +67,7 @@ fn lowered_loop(header: [&str; 3], changed: &str) -> String {
 
 #[test]
 fn a_loop_counts_only_where_its_range_is_known_at_its_start() {
-    for (start, counted) in [("i = 0", "for i in 0:N'2:S'2"), ("i = wide", "for i in i:N'2:S'2")] {
+    for (start, counted) in [("i = 0", "for i in 0:N'2:S'2"), ("i = huge", "for i in i:N'2:S'2")] {
         let text = lowered_loop([start, "i < N", "i = i + S"], "other");
         assert!(text.contains(counted), "{text}");
     }
