@@ -104,6 +104,7 @@ pub struct Graph {
     origin: String,
     checked: Checked,
     nested_files: Vec<PathBuf>,
+    source_files: Vec<(String, PathBuf)>,
 }
 
 impl Graph {
@@ -124,17 +125,27 @@ impl Graph {
     pub fn parse(text: &str, path: &Path, dialect: Option<Dialect>) -> Result<Self> {
         let origin = path.display().to_string();
         let nested = RefCell::new(NestedFiles::default());
-        let sdfg = flowprobe_ir::read(text, &|name| nested.borrow_mut().load(path, name));
-        let checked = sdfg.map_err(Diagnostics::from).and_then(|sdfg| flowprobe_ir::check(sdfg, dialect));
-        let checked = checked.map_err(|problems| explain(&origin, problems))?;
-        Ok(Self { origin, checked, nested_files: nested.into_inner().paths })
+        let read = flowprobe_ir::read_with_sources(text, &|name| nested.borrow_mut().load(path, name));
+        let (sdfg, sources) = read.map_err(|problem| explain(&origin, problem.into()))?;
+        let checked = flowprobe_ir::check(sdfg, dialect).map_err(|problems| explain(&origin, problems))?;
+        // A program that was moved often lies beside its graph.
+        let places = |(name, given): (flowprobe_ir::Name, String)| {
+            [given.into(), path.with_file_name(&*name)].map(|place| (name.to_string(), place))
+        };
+        let source_files = sources.into_iter().flat_map(places).collect();
+        Ok(Self { origin, checked, nested_files: nested.into_inner().paths, source_files })
     }
 
     /// Validates a graph that was built in memory.
     pub fn new(sdfg: Sdfg) -> Result<Self> {
         let origin = sdfg.name().to_string();
         let checked = flowprobe_ir::check(sdfg, None).map_err(|problems| explain(&origin, problems))?;
-        Ok(Self { origin, checked, nested_files: Vec::new() })
+        Ok(Self { origin, checked, nested_files: Vec::new(), source_files: Vec::new() })
+    }
+
+    /// Where the program that it was made from may be: paths, each after the name that source positions have for it.
+    pub fn source_files(&self) -> &[(String, PathBuf)] {
+        &self.source_files
     }
 
     /// The graph itself.

@@ -34,6 +34,7 @@ mod loops;
 mod lower;
 pub mod names;
 mod native;
+mod observe;
 mod opt;
 mod pipeline;
 mod print;
@@ -116,15 +117,21 @@ pub fn generate_at(
     providers: &mut [Box<dyn Provider>],
 ) -> Result<Generated, Diagnostics> {
     let (program, is_measured) = pipeline::run(graph, options, level, None)?;
-    let (mut program, conventions, nestings) = target::spell::program(program, is_measured);
+    let (mut program, conventions, annexes) = target::spell::program(program, is_measured);
     tree::name_variables(&mut program);
-    let instrument::Woven { warnings, teams, is_sampled } =
-        instrument::instrument(&mut program, &nestings, graph, options, providers)?;
+    let instrument::Woven { warnings, teams, is_sampled, traits } =
+        instrument::instrument(&mut program, &annexes, graph, options, providers)?;
     let print::Output { mut files, lines, line_sites } = print::print(&program, &conventions, &teams, options.vendor);
     if program.needs.measuring_runtime {
         let lines = |site| lines.get(&site).map(|lines| lines.map(|n| n as usize));
-        let description =
-            describe::definition(&program, graph.sdfg(), &files, &lines, is_sampled.then_some(&line_sites[..]));
+        let description = describe::definition(
+            &program,
+            graph.sdfg(),
+            &files,
+            &lines,
+            is_sampled.then_some(&line_sites[..]),
+            &traits,
+        );
         files[0].text.push_str(&description);
     }
     let gpu = program.uses_gpu.then_some(options.vendor);

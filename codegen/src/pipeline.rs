@@ -62,6 +62,12 @@ pub(crate) fn run(graph: &Checked, options: &Options, level: Level, last: Option
     }
     for (name, _) in &PASSES[..count] {
         run_pass(name, &mut program, level, options.vendor)?;
+        if is_measured && *name == "order" {
+            crate::observe::loops(&mut program);
+        }
+    }
+    if is_measured {
+        crate::observe::memory(&mut program);
     }
     Ok((program, is_measured))
 }

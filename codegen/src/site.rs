@@ -1,5 +1,7 @@
 //! The words in which both levels of the compiler speak of sites.
 
+use serde::Serialize;
+
 /// What a site stands for. These are the kinds that a selection names.
 ///
 /// ```
@@ -61,6 +63,64 @@ impl SiteKind {
 
 /// Each says that the lines of a generated file from this one on belong to a site, or to none.
 pub(crate) type LineSites = Vec<(u32, Option<u32>)>;
+
+/// What a report is told about the code of a site. `docs/report-description.md` specifies it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Traits {
+    #[serde(skip_serializing_if = "is_default")]
+    pub loops: Vec<Repeat>,
+    /// The temporaries that it hands to other maps or takes from them, and how many arrays it touches in all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hands: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub arrays: usize,
+    /// The temporaries for which it asks the system for memory, and whether it does so in each iteration of a loop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allocates: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allocates_in_loop: bool,
+    /// It copies between the host and a device.
+    #[serde(skip_serializing_if = "is_default")]
+    pub crosses: bool,
+    /// The arrays that its threads update atomically.
+    #[serde(skip_serializing_if = "is_default")]
+    pub contended: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub remarks: Vec<String>,
+}
+
+/// A loop, or the loops of a map.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Repeat {
+    /// That of the innermost axis.
+    pub counter: String,
+    /// About how many iterations it has, with those of the loops in it: a sum of a number times some symbols.
+    pub iterations: Vec<(i64, Vec<String>)>,
+    /// With 0 the loop is the site. Otherwise it has no site, and its body is so many sites from this one on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub span: usize,
+    /// A counter whose iterations are independent, if one thread runs them all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub could_share: Option<String>,
+    /// It is a map whose iterations may differ in their work, and whose threads take equal shares of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_uneven: bool,
+    /// It is an innermost loop with independent iterations, which go through memory element by element.
+    #[serde(skip_serializing_if = "is_default")]
+    pub could_vectorise: bool,
+    /// Some of the arrays that it takes long steps through, where the loop over `better` would take short ones.
+    #[serde(skip_serializing_if = "is_default")]
+    pub strided: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub better: Option<String>,
+    /// The loop over `better` may become the innermost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_swap: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// An element's ids in the original file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

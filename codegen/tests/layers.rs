@@ -15,7 +15,7 @@ const LAYERS: &[&str] = &[
     "analysis::effects",
     "analysis::ranges",
     "analysis::cost analysis::dependence analysis::liveness",
-    "lower work opt::* target::host target::gpu target::spell",
+    "lower work observe opt::* target::host target::gpu target::spell",
     "provider",
     "dependencies describe instrument print",
     "pipeline",

@@ -47,7 +47,7 @@ pub use check::{Checked, check};
 pub use diagnostic::{Diagnostic, Diagnostics, Result, Within};
 pub use dialect::{Passing, passing};
 pub use graph::*;
-pub use reader::{Loader, MAX_JSON_DEPTH, read};
+pub use reader::{Loader, MAX_JSON_DEPTH, read, read_with_sources};
 pub use symbols::{Names, assigned_symbols, free_symbols};
 pub use syntax::*;
 pub use types::{CallbackType, StructType, Type};

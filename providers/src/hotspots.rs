@@ -1,5 +1,6 @@
 //! `hotspots`: samples of the program counter. Its probes only tell the runtime which threads are inside a call.
 
+use flowprobe_codegen::names::string_literal;
 use flowprobe_codegen::{Answer, Channel, Library, Place, Probe, Provider, SiteKind, Support, TeamProbe};
 
 use crate::meter::declare;
@@ -28,7 +29,13 @@ impl Provider for Hotspots {
             return Err("samples are taken in whole calls; mark the outermost graph".into());
         }
         let more = format!(", {}, {}", code(&place.library), place.nesting.has_own_code);
-        Ok(Some(Probe::scoped(declare("SampledCall", place, &more))))
+        let mut open = declare("SampledCall", place, &more);
+        if !place.site.symbols.is_empty() {
+            let names = Vec::from_iter(place.site.symbols.iter().map(|(name, ..)| name.as_str())).join(" ");
+            let values = Vec::from_iter(place.site.symbols.iter().map(|(_, _, value)| place.show(value))).join(", ");
+            open += &format!("{}.sizes({}, {values});\n", place.local(), string_literal(&names));
+        }
+        Ok(Some(Probe::scoped(open)))
     }
 
     fn team_probe(&self, place: &Place<'_>) -> Option<TeamProbe> {
@@ -50,8 +57,8 @@ impl Provider for Hotspots {
             channel: Some(Channel::default()),
             ..Support::default()
         };
-        // Line tables, which change no instruction.
-        support.needs.compile_flags.push("-g1".into());
+        // Line tables change no instruction. The macro has the build keep what the compiler says about its loops.
+        support.needs.compile_flags.extend(["-g1".into(), "-DFLOWPROBE_SAMPLED".into()]);
         support
     }
 }

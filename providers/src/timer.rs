@@ -36,6 +36,9 @@ impl Provider for Timer {
         if let Some(bytes) = &call.bytes {
             probe.after = format!("if ({timer}) {timer}.message({});", place.show(bytes));
         }
+        for (_, _, peer) in &place.site.symbols {
+            probe.after += &format!("\n{timer}.peer({});", place.show(peer));
+        }
         Ok(Some(probe))
     }
 

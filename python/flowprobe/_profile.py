@@ -13,7 +13,7 @@ from pathlib import Path
 from flowprobe import dace
 from flowprobe._errors import Error
 from flowprobe._report import Report
-from flowprobe.dace import _options, _routing
+from flowprobe.dace import _options, _routing, _sources
 
 
 class _Profile(Report):
@@ -55,4 +55,6 @@ def profile(*instrument: str, report_dir: str | Path | None = None) -> Iterator[
         yield report
     finally:
         dace.use(outer)
-        report.finish(_routing.stop(collection))
+        paths = _routing.stop(collection)
+        report.finish(paths)
+        _sources.keep(paths)

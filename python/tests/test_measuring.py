@@ -127,6 +127,32 @@ def test_the_launcher_takes_auto_and_a_block_takes_timer() -> None:
     assert {region.provider for region in report.regions} == {"timer"}
 
 
+def test_a_program_that_calls_others_is_ranked_by_the_users_functions() -> None:
+    Path("calls.py").write_text(CALLS)
+    done = run_module("--report", "kept", "calls.py")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[3].startswith("slow  calls.py:4 ")
+    assert "\ncalls.py:6  x[i] = np.arctan(x[i - 1] + x[i]) " in "\n".join(done.stdout.splitlines()[:10])
+    Path("calls.py").unlink()
+    functions = flowprobe.Report("kept").data["functions"]
+    assert [function["name"] for function in functions].count("slow") == 1 and functions[0]["share"] > 0.7
+
+
+CALLS = """import dace
+import numpy as np
+@dace.program
+def slow(x):
+    for i in range(1, x.shape[0]):
+        x[i] = np.arctan(x[i - 1] + x[i])
+@dace.program
+def step(x):
+    slow(x)
+    x[0] = 0.5
+for size in (4_000_000, 5_000_000):
+    step(np.ones(size))
+"""
+
+
 def test_the_report_goes_to_a_file() -> None:
     done = run_module("-i", "timer:map", "--format", "json", "-o", "out.json", "script.py", "2", "0")
     assert (done.returncode, done.stdout) == (0, "y is 2.0\n"), done.stderr

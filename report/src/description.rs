@@ -14,6 +14,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::region::Accuracy;
+use crate::traits::Traits;
 
 /// The version of the description that this crate reads.
 const VERSION: u32 = 1;
@@ -38,6 +39,12 @@ pub struct Description {
     /// For each unit of a sampled library: the lines at which the code passes to another site, or to none.
     #[serde(default)]
     line_sites: Vec<Vec<(u32, Option<usize>)>>,
+    /// By site, in their order.
+    #[serde(default)]
+    traits: Vec<(usize, Traits)>,
+    /// For each site, the one whose source position stands for it.
+    #[serde(skip)]
+    placed_at: Vec<Option<usize>>,
 }
 
 /// A place in the program that can be measured.
@@ -102,10 +109,33 @@ pub struct Unit {
     pub text: String,
 }
 
+impl Site {
+    pub(crate) fn position(&self) -> Option<(&str, u32)> {
+        let (file, line) = self.source.as_deref()?.rsplit_once(':')?;
+        Some((file, line.parse().ok()?))
+    }
+}
+
+/// A site without a position has that of the first thing in it, unless it is a whole graph, or else its parent's.
+fn placed_at(sites: &[Site]) -> Vec<Option<usize>> {
+    let mut places = Vec::from_iter(sites.iter().enumerate().map(|(id, site)| site.position().map(|_| id)));
+    let mut first_inside = vec![None; sites.len()];
+    for (id, site) in sites.iter().enumerate().rev() {
+        places[id] = places[id].or(first_inside[id].filter(|_| site.kind != "sdfg"));
+        if let Some(parent) = site.parent {
+            first_inside[parent] = places[id].or(first_inside[parent]);
+        }
+    }
+    for (id, site) in sites.iter().enumerate() {
+        places[id] = places[id].or_else(|| places[site.parent?]);
+    }
+    places
+}
+
 impl Description {
     /// Parses a description and checks its references, so that others can follow them freely.
     pub(crate) fn parse(text: &[u8]) -> Result<Self, String> {
-        let description: Self = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+        let mut description: Self = serde_json::from_slice(text).map_err(|error| error.to_string())?;
         if description.version != VERSION {
             return Err(format!("it has version {}, and this flowprobe reads version {VERSION}", description.version));
         }
@@ -117,7 +147,28 @@ impl Description {
                 return Err(format!("an edge of element {id} leads out of its parent"));
             }
         }
+        description.traits.sort_by_key(|(site, _)| *site);
+        description.placed_at = placed_at(&description.sites);
         Ok(description)
+    }
+
+    /// The file and the line that a site's time is shown at.
+    pub(crate) fn position(&self, site: usize) -> Option<(&str, u32)> {
+        self.sites.get((*self.placed_at.get(site)?)?)?.position()
+    }
+
+    pub(crate) fn traits(&self, site: usize) -> Option<&Traits> {
+        self.traits.binary_search_by_key(&site, |(site, _)| *site).ok().map(|at| &self.traits[at].1)
+    }
+
+    /// The sites that have traits.
+    pub(crate) fn all_traits(&self) -> impl Iterator<Item = (usize, &Traits)> {
+        self.traits.iter().filter(|(site, _)| *site < self.sites.len()).map(|(site, traits)| (*site, traits))
+    }
+
+    /// The site that holds the traits of the innermost loop around the code of `site`.
+    pub(crate) fn loop_around(&self, site: usize) -> Option<usize> {
+        self.outwards(site).find(|outer| self.traits(*outer).is_some_and(|traits| !traits.loops.is_empty()))
     }
 
     /// The sites around `site`, from the inside out.

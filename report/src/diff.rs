@@ -5,7 +5,7 @@ use crate::region::Region;
 use crate::report::Report;
 
 /// Two runs of one build differ by about this much even on a quiet machine, and a histogram is no finer.
-const LEAST_NOISE: f64 = 0.1;
+pub(crate) const LEAST_NOISE: f64 = 0.1;
 
 /// With fewer executions than this there is no spread to judge by...
 const ENOUGH_SAMPLES: f64 = 5.0;
@@ -15,7 +15,7 @@ const UNKNOWN_NOISE: f64 = 0.25;
 const TIME_SLICE_NS: f64 = 5e6;
 
 /// A change of less than this part of the whole run, or of this many nanoseconds in an execution, does not count.
-const LEAST_SHARE: f64 = 0.005;
+pub(crate) const LEAST_SHARE: f64 = 0.005;
 const LEAST_CHANGE_NS: f64 = 1000.0;
 
 /// What became of a region.
@@ -41,7 +41,8 @@ pub struct Change<'a> {
     pub old: Option<&'a Region>,
     /// The region in the new report.
     pub new: Option<&'a Region>,
-    /// The change in the median duration of an execution, as a fraction of the old one.
+    /// The change in the median duration of an execution, as a fraction of the old one. Where only samples tell of the
+    /// region, it is that of its time in a call of the graph.
     pub change: Option<f64>,
     /// The largest change that noise could explain, likewise.
     pub noise: Option<f64>,
@@ -51,7 +52,7 @@ pub struct Change<'a> {
 
 /// The comparison of two reports. Its `Display` is the table.
 ///
-/// Those that are known only from samples have no durations, and are left out. The others are matched by their names and by what they write, so the graph may have been edited in between.
+/// Regions are matched by their names and by what they write, so the graph may have been edited in between.
 ///
 /// ```
 /// use flowprobe_report::{Diff, Report, Verdict};
@@ -79,18 +80,36 @@ impl<'a> Diff<'a> {
     pub fn new(old: &'a Report, new: &'a Report) -> Self {
         let alone = |old, new, verdict| Change { old, new, change: None, noise: None, verdict };
         let mut unmatched: Vec<_> = old.regions.iter().map(Some).collect();
-        let mut changes = Vec::new();
+        let (mut changes, both) = (Vec::new(), Self { old, new, changes: Vec::new() });
         for (region, counterpart) in new.regions.iter().zip(matching::pair(old, new)) {
             changes.push(match counterpart.and_then(|index| unmatched[index].take()) {
+                Some(before) if before.is_from_samples() || region.is_from_samples() => {
+                    both.compare_sums(Some(before), Some(region))
+                }
+                None if region.is_from_samples() => both.compare_sums(None, Some(region)),
                 Some(before) => compare(before, region).unwrap_or(alone(Some(before), Some(region), Verdict::Same)),
                 None => alone(None, Some(region), Verdict::Added),
             });
         }
-        changes.extend(unmatched.into_iter().flatten().map(|region| alone(Some(region), None, Verdict::Removed)));
-        changes.retain(|change| !change.old.into_iter().chain(change.new).any(Region::is_from_samples));
+        changes.extend(unmatched.into_iter().flatten().map(|region| match region.is_from_samples() {
+            true => both.compare_sums(Some(region), None),
+            false => alone(Some(region), None, Verdict::Removed),
+        }));
         let self_ns = |change: &Change| change.new.or(change.old).map_or(0.0, |region| region.self_ns);
         changes.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(self_ns(b).total_cmp(&self_ns(a))));
         Self { old, new, changes }
+    }
+
+    fn compare_sums(&self, old: Option<&'a Region>, new: Option<&'a Region>) -> Change<'a> {
+        let side = |report: &Report, region: Option<&Region>, scale: f64| {
+            let error_ns = report.share_error(region?).unwrap_or(0.0) * report.run_ns();
+            Some((scale * region?.wall_ns / report.ranks(), scale * error_ns))
+        };
+        let (before, after) = (side(self.old, old, self.scale()), side(self.new, new, 1.0));
+        let (noise_ns, verdict) = self.judge(before, after);
+        let pair = before.zip(after).map(|((before, _), (after, _))| (before.max(1.0), after));
+        let (change, noise) = pair.map(|(before, after)| (after / before - 1.0, noise_ns / before)).unzip();
+        Change { old, new, change, noise, verdict }
     }
 
     /// The regions that got slower beyond the noise and by more than `percent`.
@@ -107,7 +126,8 @@ impl<'a> Diff<'a> {
     /// Whether some region that matters ran too few times for its noise to be known.
     pub(crate) fn lacks_samples(&self) -> bool {
         let pairs = self.changes.iter().filter_map(|change| change.old.zip(change.new));
-        pairs.filter(|(_, new)| new.share > 0.5).any(|(old, new)| has_few_samples(old) || has_few_samples(new))
+        let timed = pairs.filter(|(old, new)| !old.is_from_samples() && !new.is_from_samples());
+        timed.filter(|(_, new)| new.share > 0.5).any(|(old, new)| has_few_samples(old) || has_few_samples(new))
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) fn rank_of(path: &Path) -> Result<Option<u32>, String> {
     Ok(head.process.rank)
 }
 
-pub(crate) fn report(path: &Path) -> Result<wire::File, String> {
+pub(crate) fn json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {
     parse(&read(path)?)
 }
 
@@ -68,8 +68,13 @@ pub(crate) fn line_table(report: &Path, id: &str) -> Result<LineTable, String> {
     from_shelf(report, &format!("{id}.lines"), LineTable::parse)
 }
 
+/// The path of the file `name` among those that the reports beside `report` share.
+pub(crate) fn on_shelf(report: &Path, name: &str) -> Result<PathBuf, String> {
+    Ok(report.with_file_name("descriptions").join(file_name(name)?))
+}
+
 fn from_shelf<T>(report: &Path, name: &str, parse: fn(&[u8]) -> Result<T, String>) -> Result<T, String> {
-    let path = report.with_file_name("descriptions").join(file_name(name)?);
+    let path = on_shelf(report, name)?;
     read(&path).and_then(|bytes| parse(&bytes)).map_err(|why| format!("{}: {why}", path.display()))
 }
 
@@ -90,7 +95,7 @@ pub(crate) fn open(path: &Path) -> Result<fs::File, String> {
     fs::File::open(path).map_err(|error| error.to_string())
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, String> {
     let mut file = open(path)?;
     if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
         return Err("it is larger than 1 GiB".to_owned());

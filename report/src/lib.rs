@@ -20,6 +20,8 @@
 
 #![warn(missing_docs)]
 
+mod advice;
+mod comparison;
 pub mod description;
 mod diff;
 mod files;
@@ -38,16 +40,23 @@ mod report;
 mod roofline;
 mod samples;
 mod select;
+mod setting;
+mod source;
 mod sum;
 mod timeline;
+mod traits;
 mod tree;
+mod verdict;
+mod what_if;
 mod wire;
 mod work;
 
+pub use advice::{Advice, Kind as AdviceKind};
+pub use comparison::Shift;
 pub use diff::{Change, Diff, Verdict};
 pub use histogram::Histogram;
 pub use html::html;
-pub use lines::Line;
+pub use lines::{Function, Line};
 pub use load::Error;
 pub use memory::{Container, Live, Memory, Space};
 pub use ranks::{RankSpread, RankTime, SlowRank};
@@ -61,3 +70,4 @@ pub use roofline::{Bandwidth, Limit, Machine, Placement};
 pub use samples::Sampled;
 pub use select::{Filter, RankSet, SortKey};
 pub use timeline::{TimelineSummary, Track};
+pub use what_if::{Cut, Prediction, Stretch};

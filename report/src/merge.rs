@@ -13,9 +13,10 @@ use crate::render::text::printable;
 use crate::render::{hotspots, units};
 use crate::report::{Module, Note, Report};
 use crate::samples::Samples;
+use crate::setting::{Host, Library};
 use crate::sum::Sum;
 use crate::timeline::Timeline;
-use crate::{files, tree, wire};
+use crate::{files, source, tree, wire};
 
 /// No more different notes than this are kept.
 const MAX_NOTES: usize = 50;
@@ -71,7 +72,7 @@ impl Merger {
     pub fn add_rank<'a>(&mut self, rank: Option<u32>, paths: impl Iterator<Item = &'a Path>) {
         let mut host = None;
         for path in paths {
-            match files::report(path) {
+            match files::json::<wire::File>(path) {
                 Ok(file) => {
                     host = Some(file.process.host.clone());
                     self.add_file(path, file);
@@ -92,6 +93,8 @@ impl Merger {
         let processes = &mut self.report.processes;
         if processes.files == 0 {
             processes.host.clone_from(&file.process.host);
+            let wire::Process { threads, cpus, .. } = file.process;
+            self.report.host = Host { processor: file.process.cpu.clone(), threads, cpus, ranks: 0 };
         }
         processes.files += 1;
         processes.incomplete += usize::from(!file.complete);
@@ -141,6 +144,13 @@ impl Merger {
         let index = match files::description(path, &module.description) {
             Ok(description) => {
                 self.report.modules.push(Module { description, memory: Default::default() });
+                let kept_sources =
+                    files::on_shelf(path, &format!("{}.sources", module.description)).unwrap_or_default();
+                let sources = source::kept(&kept_sources).unwrap_or_else(|why| {
+                    self.warn(&format!("skipped {}: {why}", kept_sources.display()));
+                    Default::default()
+                });
+                self.report.libraries.push(Library { kept_sources, sources, ..Library::default() });
                 Some(self.report.modules.len() - 1)
             }
             Err(why) => {
@@ -176,7 +186,8 @@ impl Merger {
         let index = entry.index();
         let Channel { sums, samples: all_samples, too_fine: all_too_fine } = entry.or_default();
         all_too_fine.extend(too_fine.into_iter().filter(|&site| site < sites));
-        if let Some(wire::Samples { hits, teams }) = samples {
+        samples.iter().for_each(|samples| self.report.libraries[module].add(samples));
+        if let Some(wire::Samples { hits, teams, .. }) = samples {
             for (id, hits) in hits {
                 let table = self.line_tables.get_mut(&(module, id)).and_then(Option::as_mut);
                 all_samples.add_hits(description, table, &hits);
@@ -204,12 +215,17 @@ impl Merger {
         if let Some(why) = table.as_ref().err().filter(|_| !self.line_tables.contains_key(&key)) {
             self.warn(&format!("samples name no site, since their line table cannot be read: {why}"));
         }
+        if let Ok(table) = &table {
+            self.report.libraries[module].vectoriser = table.vectoriser(&self.report.modules[module].description);
+        }
         self.line_tables.insert(key, table.ok());
     }
 
     fn close_rank(&mut self, rank: u32, host: String) {
         self.report.processes.ranks += 1;
-        // Providers see the same time, so the one that saw most of it speaks for the rank.
+        self.report.host.ranks += u32::from(host == self.report.processes.host);
+        // Providers see the same time, so the one that saw most of it speaks for the rank. Samples see all of it, and
+        // unlike a timer on the whole call they know what is in MPI.
         let mut by_provider: HashMap<&str, f64> = HashMap::new();
         for (key, channel) in &mut self.channels {
             let description = &self.report.modules[key.module].description;
@@ -220,8 +236,11 @@ impl Merger {
                 }
             }
         }
-        let ns = by_provider.into_values().fold(0.0, f64::max);
+        let sampled =
+            ["auto", "hotspots"].iter().find_map(|name| by_provider.get(name).copied().filter(|ns| *ns > 0.0));
+        let ns = sampled.unwrap_or_else(|| by_provider.into_values().fold(0.0, f64::max));
         self.compute.add(RankTime { rank, ns });
+        self.report.compute_ns += ns;
         if self.slowest.as_ref().is_none_or(|slowest| ns > slowest.0) {
             self.slowest = Some((ns, host));
         }
@@ -233,6 +252,7 @@ impl Merger {
         let channels = self.channels.into_iter().map(|(key, channel)| arrange(&mut report, key, channel, &mut notes));
         let (regions, places) = tree::join(channels.collect());
         report.regions = regions;
+        report.settle_strata();
         report.timelines.sort_by(|a, b| a.order().cmp(&b.order()));
         report.timelines.dedup_by(|later, kept| kept.absorb(later));
         report.timelines.iter_mut().for_each(|timeline| timeline.locate_channels(&places));

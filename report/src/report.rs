@@ -10,7 +10,9 @@ use crate::ranks::{RankSpread, SlowRank};
 use crate::region::Region;
 use crate::roofline::Machine;
 use crate::samples::Sampled;
+use crate::setting::{Host, Library};
 use crate::timeline::{Timeline, TimelineSummary};
+use crate::what_if::Prediction;
 
 /// A generated library.
 #[derive(Debug)]
@@ -86,6 +88,12 @@ pub struct Report {
     /// By module, provider and site: the samples in the site's own code, and those with all that lies in it.
     pub(crate) samples: HashMap<(usize, String, usize), [Sampled; 2]>,
     pub(crate) all_samples: Sampled,
+    strata: HashMap<usize, Sampled>,
+    pub(crate) host: Host,
+    pub(crate) libraries: Vec<Library>,
+    /// The sum over the ranks of their time outside MPI calls.
+    pub(crate) compute_ns: f64,
+    pub(crate) prediction: Option<Prediction>,
 }
 
 impl Report {
@@ -127,7 +135,36 @@ impl Report {
     /// Half the width of the 95% interval of the share of a region that is known from samples.
     pub fn share_error(&self, region: &Region) -> Option<f64> {
         let [_, inside] = self.samples_of(region).filter(|_| region.is_from_samples())?;
-        inside.error(region.share, &self.all_samples)
+        self.sampling_error([(self.timer_around(region)?, inside)])
+    }
+
+    /// The index of the nearest timed region around `region`.
+    pub(crate) fn timer_around(&self, region: &Region) -> Option<usize> {
+        self.around(region).find(|&at| !self.regions[at].is_from_samples())
+    }
+
+    /// Notes the samples that divide the time of each timed region.
+    pub(crate) fn settle_strata(&mut self) {
+        let mut strata = HashMap::<usize, Sampled>::new();
+        for (index, region) in self.regions.iter().enumerate() {
+            let timed = if region.is_from_samples() { self.timer_around(region) } else { Some(index) };
+            timed
+                .zip(self.own_samples(region))
+                .into_iter()
+                .for_each(|(at, own)| strata.entry(at).or_default().add(own));
+        }
+        self.strata = strata;
+    }
+
+    /// Half the width of the 95% interval of the share of some samples, each part of which comes after its timed region.
+    /// That region's time is exact, and only its division is in doubt.
+    pub(crate) fn sampling_error<'a>(&self, parts: impl IntoIterator<Item = (usize, &'a Sampled)>) -> Option<f64> {
+        let square = |(timed, part): (usize, &Sampled)| {
+            let (all, region) = (self.strata.get(&timed)?, &self.regions[timed]);
+            let error = part.error((part.ns / all.ns).min(1.0), all)?;
+            Some((error * region.share * (all.ns / region.wall_ns).min(1.0)).powi(2))
+        };
+        parts.into_iter().filter_map(square).reduce(|a, b| a + b).map(f64::sqrt)
     }
 
     pub(crate) fn samples_of(&self, region: &Region) -> Option<&[Sampled; 2]> {

@@ -88,7 +88,7 @@ impl Machine {
     }
 
     /// The best bandwidth that was seen for a working set of about `bytes` or more.
-    fn gb_per_s(&self, bytes: f64) -> f64 {
+    pub(crate) fn gb_per_s(&self, bytes: f64) -> f64 {
         let first = self.bandwidth.iter().rposition(|level| level.bytes <= bytes).unwrap_or(0);
         self.bandwidth.iter().skip(first).map(|level| level.gb_per_s).fold(0.0, f64::max)
     }

@@ -12,6 +12,8 @@ use crate::wire;
 
 /// The name under which the waiting of a team stands among the callees.
 pub(crate) const WAITING: &str = "waiting";
+/// The name under which atomic updates stand among them.
+pub(crate) const ATOMIC: &str = "atomic updates";
 /// The prefixes of the OpenMP runtimes' functions and files.
 const OPENMP: [&str; 5] = ["GOMP_", "__kmpc_", "libgomp", "libomp", "libiomp"];
 
@@ -22,7 +24,8 @@ pub struct Sampled {
     /// How many there are.
     pub count: u64,
     /// The part of the time that was spent in other libraries, by the function that was called. The time for which a
-    /// team's threads wait for each other is listed as `waiting`.
+    /// team's threads wait for each other is listed as `waiting`, and that in their updates of shared
+    /// elements as `atomic updates`.
     pub callees: IndexMap<String, f64>,
     /// The time that they stand for, and the sum of the squares of each one's time.
     pub(crate) ns: f64,
@@ -93,6 +96,8 @@ impl Samples {
             let ns = *ns as f64;
             self.unplaced_ns += if site.is_none() { ns } else { 0.0 };
             let callee = if OPENMP.iter().any(|prefix| callee.starts_with(prefix)) { WAITING } else { callee };
+            let is_atomic = || table.as_ref().zip(addresses.first()).is_some_and(|(table, at)| table.is_atomic(*at));
+            let callee = if callee.is_empty() && is_atomic() { ATOMIC } else { callee };
             let callees = IndexMap::from_iter((!callee.is_empty()).then(|| (callee.to_owned(), ns)));
             let sampled = Sampled { count: *count, callees, ns, squares: ns * ns / *count as f64 };
             let site = site.map_or(call, |site| description.whole_of(site).unwrap_or(site));

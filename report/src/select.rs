@@ -98,20 +98,24 @@ impl Filter {
         self.top.is_some() || self.sort.is_some()
     }
 
+    /// Whether it leaves every region, in its place.
+    pub(crate) fn keeps_the_tree(&self) -> bool {
+        let picks = self.pattern.is_some() || !self.kinds.is_empty() || !self.providers.is_empty();
+        !picks && !self.is_flat() && self.min_share == 0.0 && self.levels.is_none()
+    }
+
     /// The indices of the regions that pass, provider by provider.
     pub fn apply(&self, report: &Report) -> Vec<usize> {
-        let pattern = self.pattern.as_deref().map(|pattern| {
-            if pattern.contains(['*', '?']) { WildMatch::new(pattern) } else { WildMatch::new(&format!("*{pattern}*")) }
-        });
+        let pattern = self.pattern.as_deref().map(wildcards);
         let passes = |region: &Region| {
             let site = report.site(region);
-            let mut names = std::iter::once(&site.name).chain(&site.source).chain(&site.writes);
+
             (self.kinds.is_empty() || self.kinds.contains(&site.kind))
                 && (self.providers.is_empty()
                     || self.providers.iter().any(|p| p.eq_ignore_ascii_case(&region.provider)))
                 && region.share >= self.min_share
                 && self.levels.is_none_or(|levels| region.depth < levels)
-                && pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
+                && pattern.as_ref().is_none_or(|pattern| names(report, region).any(|name| pattern.matches(name)))
         };
         let chosen: Vec<usize> = (0..report.regions.len()).filter(|&index| passes(&report.regions[index])).collect();
         if !self.is_flat() {
@@ -125,6 +129,17 @@ impl Filter {
         });
         ranked.collect()
     }
+}
+
+/// A pattern without wildcards may match any part.
+pub(crate) fn wildcards(pattern: &str) -> WildMatch {
+    if pattern.contains(['*', '?']) { WildMatch::new(pattern) } else { WildMatch::new(&format!("*{pattern}*")) }
+}
+
+/// The words by which a pattern can pick a region.
+pub(crate) fn names<'r>(report: &'r Report, region: &Region) -> impl Iterator<Item = &'r str> + use<'r> {
+    let site = report.site(region);
+    std::iter::once(&site.name).chain(&site.source).chain(&site.writes).map(String::as_str)
 }
 
 /// Splits region indices into runs of one provider and clock.

@@ -44,6 +44,9 @@ pub(crate) struct Process {
     pub ranks: Option<u32>,
     pub elapsed_ns: u64,
     pub peak_rss_bytes: u64,
+    pub cpu: Option<String>,
+    pub threads: Option<u32>,
+    pub cpus: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +85,10 @@ pub(crate) struct Samples {
     pub hits: IndexMap<String, Vec<Hit>>,
     /// A site, its threads, and the mean times for which they worked and waited.
     pub teams: Vec<(usize, u32, u64, u64)>,
+    #[serde(default)]
+    pub sizes: IndexMap<String, (i64, i64)>,
+    #[serde(default)]
+    pub system: [(u64, u64); 2],
 }
 
 #[derive(Deserialize)]

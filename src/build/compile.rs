@@ -14,7 +14,7 @@ use super::host::flag_values;
 use super::key::{Key, Stamp};
 use super::sources::{EMULATOR_HEADERS, Tree};
 use super::tool::{Tool, setting};
-use super::{Builder, Event};
+use super::{Builder, Event, remarks};
 use crate::error::{IoContext, Result};
 use crate::output;
 
@@ -148,7 +148,10 @@ impl Builder {
     fn compile_one(&self, unit: &Unit<'_>) -> Result<Entry> {
         let sources = unit.folder.on_disk(self)?;
         self.cache.get_or_make(unit.key(), |draft| {
-            self.invoke(unit.tool, &format!("compiling {}", unit.name), &unit.arguments(sources, draft))?;
+            let loops = self.invoke(unit.tool, &format!("compiling {}", unit.name), &unit.arguments(sources, draft))?;
+            if !loops.is_empty() {
+                fs::write(draft.join(remarks::FILE), loops).doing("write in", draft)?;
+            }
             let rule = fs::read_to_string(draft.join("unit.d")).unwrap_or_default();
             let _ = fs::remove_file(draft.join("unit.d"));
             Ok(prerequisites(&rule).filter(|path| !path.starts_with(sources)).collect())
@@ -175,7 +178,7 @@ impl Builder {
             let mut arguments: Vec<OsString> =
                 inputs.map(OsString::from).chain(flags.iter().map(OsString::from)).collect();
             arguments.extend(["-o".into(), output::inside(draft, name)?.into()]);
-            self.invoke(tool, &format!("linking {name}"), &arguments).map(|()| Vec::new())
+            self.invoke(tool, &format!("linking {name}"), &arguments).map(|_| Vec::new())
         };
         self.cache.get_or_make(key, link).map(|entry| Linked { name: name.to_owned(), entry })
     }
@@ -211,13 +214,14 @@ impl Builder {
         flag_values(flags, "-l").map(library).chain(files).collect()
     }
 
-    fn invoke(&self, tool: &Tool, task: &str, arguments: &[OsString]) -> Result<()> {
+    /// Returns what the tool said about loops.
+    fn invoke(&self, tool: &Tool, task: &str, arguments: &[OsString]) -> Result<String> {
         self.notify(Event::Command(&tool.line(arguments)));
-        let log = tool.run(task, arguments)?;
+        let (loops, log) = remarks::split(&tool.run(task, arguments)?);
         if !log.trim().is_empty() {
             self.notify(Event::CompilerOutput(log.trim_end()));
         }
-        Ok(())
+        Ok(loops)
     }
 }
 

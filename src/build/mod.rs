@@ -9,6 +9,7 @@ mod gpu;
 mod host;
 mod key;
 mod memo;
+mod remarks;
 mod script;
 mod sources;
 mod survey;
@@ -150,8 +151,14 @@ impl Builder {
                 .extend(library.units().iter().map(|name| self.host_unit(folder, name, &owned(RuntimeLibrary::FLAGS))));
         }
 
-        let objects = self.compile(&units)?;
-        let (own_objects, mut rest) = objects.split_at(own_count);
+        let mut own_objects = self.compile(&units)?;
+        let library_objects = own_objects.split_off(own_count);
+        if let Some(text) = remarks::unit(&own_objects) {
+            let folder = Folder::new([("loops.cpp".to_owned(), text.as_str())].into_iter().collect(), |_| true);
+            own_objects.extend(self.compile(&[self.host_unit(&folder, "loops.cpp", &owned(flags::LIBRARY))])?);
+        }
+
+        let mut rest = &library_objects[..];
         let mut runtime = Vec::new();
         for library in libraries {
             let objects = rest.split_off(..library.units().len()).unwrap_or_default();
@@ -168,7 +175,7 @@ impl Builder {
         let shared: Vec<_> = runtime.iter().collect();
         let name = if main.is_empty() { sources.library_name() } else { sources.name.clone() };
         Ok(Product {
-            main: self.link(&name, linker, own_objects, &shared, &self.with_user_link_flags(flags))?,
+            main: self.link(&name, linker, &own_objects, &shared, &self.with_user_link_flags(flags))?,
             runtime,
         })
     }
@@ -205,7 +212,8 @@ impl Builder {
             let flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;
             return Ok(Unit { folder, name: file.name.clone(), tool: &gpu.tool, flags, finds: Includes::Relative });
         }
-        let unit = self.host_unit(folder, &file.name, &[flags, self.openmp_flags()].concat());
+        let remarks = owned(remarks::flags(&flags, self.host.is_clang));
+        let unit = self.host_unit(folder, &file.name, &[flags, remarks, self.openmp_flags()].concat());
         Ok(if self.options.emulate && file.role == Role::GpuSource {
             Unit { finds: Includes::Emulated, ..unit }
         } else {

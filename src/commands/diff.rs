@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 use flowprobe::report::Diff;
-use flowprobe::{Error, Result};
+use flowprobe::{Error, PendingFile, Result};
 
 use super::console;
-use super::report::{load, percentage};
+use super::report::{known_machine, load, percentage};
 
 /// The error names no more regions than this.
 const MAX_NAMED: usize = 5;
@@ -31,21 +31,33 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Table,
     Json,
+    /// The page of the later run, with the changes
+    Html,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (old, new) = (load(&[&args.old], None)?, load(&[&args.new], None)?);
+    let (old, mut new) = (load(&[&args.old], None)?, load(&[&args.new], None)?);
+    new.machine = known_machine(&new);
     let diff = Diff::new(&old, &new);
-    console::stream(|out| match args.format {
+    let fill = |out: &mut dyn std::io::Write| match args.format {
         Format::Table => write!(out, "{diff}"),
         Format::Json => diff.write_json(out),
-    })?;
+        Format::Html => diff.write_html(out),
+    };
+    match &args.output {
+        Some(path) => PendingFile::create(path)?.finish(fill)?,
+        None => console::stream(fill)?,
+    }
     args.fail_over.map_or(Ok(()), |percent| gate(&diff, percent))
 }
 

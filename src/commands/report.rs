@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use flowprobe::codegen::SiteKind;
-use flowprobe::report::{self, Filter, Machine, RankSet, Report, SortKey, TableOptions};
+use flowprobe::report::{self, Cut, Filter, Machine, RankSet, Report, SortKey, TableOptions};
 use flowprobe::{Cache, Error, PendingFile, Result, read_machine};
 
 use super::console;
@@ -14,7 +14,8 @@ use super::console;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  flowprobe report flowprobe-reports                       The tree of times
+  flowprobe report flowprobe-reports                       The hottest lines, advice, and the tree of times
+  flowprobe report flowprobe-reports --what-if flux=50     The run's time if `flux` took half as long
   flowprobe report flowprobe-reports --kind map --top 10   The ten maps that take longest
   flowprobe report flowprobe-reports --format html -o report.html")]
 pub struct Args {
@@ -33,6 +34,18 @@ pub struct Args {
     /// Read only these ranks, such as 0,8-15
     #[arg(long, value_name = "LIST")]
     ranks: Option<RankSet>,
+    /// Predict the run's time if that part of the matching regions' time went away; repeatable
+    #[arg(long, value_name = "PATTERN=PERCENT")]
+    what_if: Vec<Cut>,
+
+    /// A file of the program, or a folder that holds some; repeatable [default: the current folder]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    source: Vec<PathBuf>,
+
+    /// Copy the sources that are found to the folder of the reports
+    #[arg(long)]
+    keep_sources: bool,
+
     #[command(flatten)]
     view: View,
 }
@@ -117,11 +130,24 @@ pub(super) fn known_machine(report: &Report) -> Option<Machine> {
 pub fn run(args: &Args) -> Result<()> {
     let mut report = load(&args.reports, args.ranks.as_ref())?;
     report.machine = args.machine.as_deref().map(read_machine).transpose()?.or_else(|| known_machine(&report));
-    if matches!(args.format, Format::Table | Format::Json) {
-        let told = report.warnings.len();
-        report.summarise_timelines();
-        report.warnings[told..].iter().for_each(console::warn);
+    if let Some(missing) = args.source.iter().find(|path| !path.exists()) {
+        return Err(Error::new(format!("there is no source {}", missing.display())));
     }
+    let told = report.warnings.len();
+    report.find_sources(&args.source, usize::MAX);
+    report.find_sources(&[".".into()], 1);
+    if args.keep_sources {
+        report.keep_sources().map_err(|cause| Error::new(format!("cannot keep the sources: {cause}")))?;
+    }
+    if matches!(args.format, Format::Table | Format::Json | Format::Html) {
+        report.summarise_timelines();
+    }
+    if !args.what_if.is_empty() {
+        report
+            .predict(&args.what_if)
+            .map_err(|why| Error::new(why).help("`flowprobe report --all` lists the regions"))?;
+    }
+    report.warnings[told..].iter().for_each(console::warn);
     if args.format == Format::Trace && !report.has_timeline() {
         console::warn("there is no timeline, so the trace shows totals\n  help: record one with `run --timeline`");
     }

@@ -72,6 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (graph, generated, mut warnings) = args.generate.request()?.generate()?;
     let arguments = Arguments::bind(&generated.signature, args.given(rank)?, args.seed)?;
     warnings.extend(args.vet_ignored(&arguments, &graph)?);
+    let sources = graph.source_files().to_vec();
     drop(graph);
     if !generated.needs.measuring_runtime && (args.timeline || args.report.is_some()) {
         warnings.push("no provider writes a report, so there will be none\n  help: add `-i auto`".to_owned());
@@ -98,7 +99,12 @@ pub fn run(args: &Args) -> Result<()> {
     if speaks && generated.needs.measuring_runtime {
         let mark = format!("-{}-", outcome.pid);
         let own = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(&mark));
-        show_table(&(&reports(&folder) - &earlier).into_iter().filter(own).collect::<Vec<_>>(), &folder, rank)?;
+        show_table(
+            &(&reports(&folder) - &earlier).into_iter().filter(own).collect::<Vec<_>>(),
+            &folder,
+            rank,
+            &sources,
+        )?;
     }
     Ok(())
 }
@@ -153,12 +159,17 @@ fn reports(folder: &Path) -> BTreeSet<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect()
 }
 
-fn show_table(files: &[PathBuf], folder: &Path, rank: Rank) -> Result<()> {
+fn show_table(files: &[PathBuf], folder: &Path, rank: Rank, sources: &[(String, PathBuf)]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
     let mut report = super::report::load(files, None)?;
     report.machine = super::report::known_machine(&report);
+    report.take_sources(sources);
+    report.find_sources(&[".".into()], 1);
+    if let Err(cause) = report.keep_sources() {
+        console::warn(format!("cannot keep the sources in {}: {cause}", folder.display()));
+    }
     if !report.regions.is_empty() {
         console::print(format!("{}\n", table(&report, &TableOptions::default()).trim_end()))?;
     }

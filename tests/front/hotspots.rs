@@ -70,7 +70,7 @@ fn lines_get_their_true_shares_with_the_time_of_what_they_call() {
         let decay = line(&summary, 12);
         assert!(decay["file"] == "model.py" && callee_ns(decay, "exp") > 0.5 * number(&decay["self_ns"]), "{decay}");
         assert!((0.001..0.2).contains(&number(&decay["share_error"])), "{decay}");
-        assert!(table.lines().take(6).any(|row| row.starts_with("model.py:12") && row.contains("exp ")), "{table}");
+        assert!(table.lines().take(12).any(|row| row.starts_with("model.py:12") && row.contains("exp ")), "{table}");
 
         let method = |name| region(&summary, provider, name)["method"].as_str().unwrap();
         let of_loop = if provider == "auto" { "timer" } else { "samples" };
@@ -145,7 +145,8 @@ fn time_in_blas_goes_to_the_site_that_called_it() {
 #[test]
 fn time_in_a_block_move_goes_to_its_copy_by_name() {
     let (sandbox, mut graph) = (Sandbox::new(), GraphBuilder::new("moving"));
-    graph.array("a", Type::Float64, "N").array("b", Type::Float64, "N");
+    graph.array("a", Type::Float64, "N");
+    graph.array("b", Type::Float64, "N");
     graph.state("move", |state| _ = state.copy("a[0:N]", "b[0:N]"));
     let graph = save(&sandbox, graph);
     for (size, calls) in [("N=400000", "4000"), ("N=8000000", "100")] {

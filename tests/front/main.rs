@@ -1,5 +1,6 @@
 //! Tests that use flowprobe as its users do. They are one binary, so that it is linked only once.
 
+mod answers;
 mod building;
 mod control_flow;
 mod dataflow;
@@ -21,6 +22,7 @@ mod manual;
 mod marking;
 mod meaning;
 mod mpi;
+mod placement;
 mod providers;
 mod races;
 mod reports;

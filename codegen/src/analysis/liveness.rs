@@ -8,8 +8,12 @@ use crate::loops::{Axis, Expr, Stmt, VarId, Vars, jumps_out};
 
 /// The answer is yes wherever it is not known that each element is written before it is read.
 pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
-    let effects = Effects::of(body);
-    let mut ranges = Ranges::new(&[], body, &effects, vars);
+    is_live_given(body, &Effects::of(body), var, vars)
+}
+
+/// The same, for a caller that has the `effects` of `body`.
+pub fn is_live_given(body: &[Stmt], effects: &Effects, var: VarId, vars: &Vars) -> bool {
+    let mut ranges = Ranges::new(&[], body, effects, vars);
     effects.kept.contains(&var) || !Liveness { var }.list(body, &mut Vec::new(), &mut ranges)
 }
 

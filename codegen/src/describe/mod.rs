@@ -16,7 +16,7 @@ use crate::names::string_literal;
 use crate::site::Accuracy;
 use crate::site::Context;
 use crate::site::Element;
-use crate::site::{LineSites, SiteKind};
+use crate::site::{LineSites, SiteKind, Traits};
 use crate::tree::Site;
 use crate::tree::{Ex, Program, Stmt};
 
@@ -35,6 +35,8 @@ struct Description<'a> {
     code: Vec<Unit<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line_sites: Option<&'a [LineSites]>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    traits: Vec<(usize, &'a Traits)>,
 }
 
 #[derive(Serialize)]
@@ -81,6 +83,7 @@ pub(crate) fn definition(
     files: &[File],
     lines: &dyn Fn(u32) -> Option<Lines>,
     line_sites: Option<&[LineSites]>,
+    traits: &[Traits],
 ) -> String {
     let mut table =
         Table { entries: Vec::new(), of_element: FxHashMap::default(), lines, is_sampled: line_sites.is_some() };
@@ -97,6 +100,7 @@ pub(crate) fn definition(
         outline: outline::outline(sdfg, &table.of_element),
         code: code.collect(),
         line_sites,
+        traits: traits.iter().enumerate().filter(|(_, own)| **own != Traits::default()).collect(),
     };
     let json = serde_json::to_string(&description).expect("the description has only strings and numbers");
     let library = &program.signature.name;
@@ -164,6 +168,7 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, table: &Table<'_>) -> Entry<
         kind: site.kind.word(),
         name: if has_label { &site.label } else { &site.name },
         parent,
+        source: site.source.as_ref().map(|source| format!("{}:{}", source.file, source.line)),
         per_thread: site.per_thread,
         mpi: site.mpi.is_some(),
         hidden_work: does_work && site.mpi.is_none(),
@@ -178,7 +183,7 @@ fn entry<'a>(site: &'a Site, parent: Option<usize>, table: &Table<'_>) -> Entry<
     let element = site.element;
     Entry {
         ids: [Some(element.region), element.block, element.node].into_iter().map_while(|id| id).collect(),
-        source: site.source.as_ref().map(|source| format!("{}:{}", source.file, source.line)),
+
         writes: site.writes.iter().map(Name::as_str).collect(),
         providers: site.probed_by.iter().map(Name::as_str).collect(),
         in_team: site.context == Context::Parallel,

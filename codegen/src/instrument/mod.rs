@@ -13,7 +13,7 @@ use weave::{Outcomes, Weaver};
 
 use crate::api::Options;
 use crate::provider::{Provider, TeamProbe};
-use crate::site::Nesting;
+use crate::site::{Nesting, Traits};
 use crate::tree::{Program, VarId};
 
 /// What the pass leaves besides the probes in the tree.
@@ -23,12 +23,14 @@ pub(crate) struct Woven {
     pub teams: rustc_hash::FxHashMap<VarId, TeamProbe>,
     /// Whether a provider takes samples.
     pub is_sampled: bool,
+    /// By the sites' ids.
+    pub traits: Vec<Traits>,
 }
 
 /// Runs after naming and just before printing.
 pub(crate) fn instrument(
     program: &mut Program,
-    nestings: &[Nesting],
+    annexes: &[(Nesting, Traits)],
     graph: &Checked,
     options: &Options,
     providers: &mut [Box<dyn Provider>],
@@ -36,7 +38,7 @@ pub(crate) fn instrument(
     let selections =
         options.selections.iter().map(|text| Selection::parse(text, providers)).collect::<Result<Vec<_>>>()?;
     let mut bodies = program.bodies_mut().map(std::mem::take);
-    let mut weaver = Weaver::new(program, nestings, options.vendor, providers, &selections);
+    let mut weaver = Weaver::new(program, annexes, options.vendor, providers, &selections);
     bodies.iter_mut().for_each(|body| weaver.weave(body));
     let outcomes = weaver.outcomes;
     [program.init.body, program.call.body, program.exit.body] = bodies;
@@ -59,7 +61,7 @@ pub(crate) fn instrument(
         let marks = holder.meta.marks.iter().chain(holder.state.and_then(|state| state.symbol_mark.as_ref()));
         warnings.extend(marks.filter_map(|mark| unhonoured(mark, holder, &outcomes, providers)));
     });
-    Ok(Woven { warnings, teams: outcomes.teams, is_sampled })
+    Ok(Woven { warnings, teams: outcomes.teams, is_sampled, traits: outcomes.traits })
 }
 
 /// The one warning for all the probes that selections have put in innermost loops.

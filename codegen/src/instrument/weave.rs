@@ -14,7 +14,7 @@ use crate::provider::TeamProbe;
 use crate::site::Context;
 use crate::site::Element;
 use crate::site::Nesting;
-use crate::site::SiteKind;
+use crate::site::{SiteKind, Traits};
 use crate::tree::Site;
 use crate::tree::{Guard, Program, Stmt, VarId, walk};
 
@@ -33,6 +33,8 @@ pub(super) struct Outcomes {
     /// The name of each site in an innermost loop that has a probe, after the selection that asked for it.
     pub in_innermost_loops: Vec<(usize, String)>,
     pub teams: FxHashMap<VarId, TeamProbe>,
+    /// By the sites' new ids.
+    pub traits: Vec<Traits>,
 }
 
 /// A request for one provider at one site.
@@ -59,7 +61,7 @@ struct Enclosing {
 
 pub(super) struct Weaver<'a> {
     program: &'a Program,
-    nestings: &'a [Nesting],
+    annexes: &'a [(Nesting, Traits)],
     vendor: Vendor,
     providers: &'a [Box<dyn Provider>],
     selections: &'a [Selection],
@@ -139,7 +141,7 @@ fn merge(outcome: &mut Outcome, latest: &Outcome) {
 impl<'a> Weaver<'a> {
     pub fn new(
         program: &'a Program,
-        nestings: &'a [Nesting],
+        annexes: &'a [(Nesting, Traits)],
         vendor: Vendor,
         providers: &'a [Box<dyn Provider>],
         selections: &'a [Selection],
@@ -150,10 +152,11 @@ impl<'a> Weaver<'a> {
             has_probes: vec![false; providers.len()],
             in_innermost_loops: Vec::new(),
             teams: FxHashMap::default(),
+            traits: Vec::new(),
         };
         Weaver {
             program,
-            nestings,
+            annexes,
             vendor,
             providers,
             selections,
@@ -175,7 +178,9 @@ impl<'a> Weaver<'a> {
     }
 
     fn site(&mut self, site: &mut Site, body: &mut Vec<Stmt>) {
-        let nesting = site.id.replace(self.next_id).map(|id| self.nestings[id as usize]).unwrap_or_default();
+        let (nesting, traits) =
+            site.id.replace(self.next_id).map(|id| self.annexes[id as usize].clone()).unwrap_or_default();
+        self.outcomes.traits.push(traits);
         self.next_id += 1;
         let requests = self.requests(site);
         let probes = if requests.is_empty() {

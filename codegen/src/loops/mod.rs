@@ -26,7 +26,7 @@ pub use nest::{Axis, For, Hint, Map, Parallel, Spread};
 pub use op::{Among, Binary, Conduct, Literal, Op, Place, Routine, Unary, Unit, class, unknown};
 pub use passes::Around;
 pub use program::{Apart, DeviceCode, Function, Program, Workspace};
-pub use site::{Detail, Library, Site, SiteId, Sites, SymbolMark};
+pub use site::{Detail, Library, Remark, Site, SiteId, Sites, SymbolMark};
 pub use stmt::{
     Allocate, Binding, Combine, Copy, Foreign, LabelId, Launch, Outlined, Parameter, Restrict, Sharing, Stmt, Update,
 };

@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use flowprobe_ir::{Meta, Name, Type};
 
 use super::{Expr, Window, Work};
-use crate::site::{Context, Element, Nesting, SiteKind};
+use crate::site::{Context, Element, Nesting, SiteKind, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
@@ -33,6 +33,8 @@ pub struct Site {
     pub work: Option<Box<Work>>,
     /// Set if something is measured.
     pub nesting: Nesting,
+    /// Set if something is measured.
+    pub traits: Traits,
     pub remarks: Vec<Remark>,
 }
 
@@ -43,6 +45,8 @@ pub enum Detail {
     None,
     /// The part of a parallel map that each thread runs. It lies inside the map's own site.
     PerThread,
+    /// The whole call, with the integer symbols that it is given.
+    Call(Vec<(Name, Expr)>),
     /// With whether the host may leave it before its GPU work has finished.
     State {
         nosync: bool,
@@ -59,6 +63,8 @@ pub enum Detail {
         routine: Name,
         bytes: Option<Expr>,
         collective: Option<Expr>,
+        /// The other end of a message or the root of a collective, if that is a rank of the whole job.
+        peer: Option<Expr>,
     },
 }
 
@@ -106,6 +112,7 @@ impl Site {
             stream: None,
             work: None,
             nesting: Nesting::default(),
+            traits: Traits::default(),
             remarks,
         }
     }

@@ -154,7 +154,14 @@ impl Lowerer<'_> {
         let global = std::mem::take(&mut self.lifetimes.global);
         let (before, after) = self.finish(global);
         let body = before.into_iter().chain(body).chain(after).collect();
-        call.body.push(self.wrap(self.graph_site(SiteKind::Sdfg, "sdfg_"), body));
+        let given = self.program.signature.arguments.iter().zip(&call.parameters);
+        let sizes = given.filter(|(argument, _)| argument.data.is_none() && argument.ty.is_integer());
+        let sizes = sizes.map(|(argument, var)| (argument.name.clone(), self.program.vars.value(*var)));
+        let site = crate::loops::Site {
+            detail: crate::loops::Detail::Call(sizes.collect()),
+            ..self.graph_site(SiteKind::Sdfg, "sdfg_")
+        };
+        call.body.push(self.wrap(site, body));
         self.program.call = call;
 
         let persistent = std::mem::take(&mut self.lifetimes.persistent);

@@ -112,6 +112,7 @@ fn divide(program: &mut Program, map: &mut Map, around: Around, proves: bool, ha
                 "threads may update one element, and do so atomically",
                 &vars[each.memory].name,
             );
+            sites[around.site].traits.contended.push(vars[each.memory].name.to_string());
             contended.push(each.memory);
         }
     }

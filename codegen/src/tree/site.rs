@@ -92,7 +92,8 @@ pub struct Site {
     pub writes: Vec<Name>,
     /// For a state with DaCe's `symbol_instrument`: that mark, and the symbols defined there as assignable values.
     pub symbol_mark: Option<Name>,
-    /// Each with its name in the graph and its type, sorted by name. Empty without a `symbol_mark`.
+    /// Each with its name in the graph and its type, sorted by name. Without a `symbol_mark`, the whole call has the
+    /// integer symbols that it is given, and an MPI call may have `peer`: the other end's rank in the job, or the root's.
     pub symbols: Vec<(Name, Type, Ex)>,
     /// When a data or symbol mark applies.
     pub condition: Option<Ex>,

@@ -33,14 +33,14 @@ pub struct Meta {
     pub label: Name,
     /// The providers asked to measure it, in DaCe's spelling or ours.
     pub marks: Vec<Name>,
-    /// From DaCe's `debuginfo`, where that names a file and a line.
+    /// From DaCe's `debuginfo`, where that names a line in a file that is not a framework's own.
     pub source: Option<SourcePosition>,
 }
 
 /// Where an element came from in the user's program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourcePosition {
-    /// The file's name without its folder.
+    /// The file's name, without its folders unless the graph has another of that name.
     pub file: Name,
     /// The first line of the element, counted from 1.
     pub line: u32,

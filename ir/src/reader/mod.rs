@@ -5,7 +5,9 @@ mod data;
 mod dataflow;
 mod json;
 mod scan;
+mod sources;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -46,10 +48,20 @@ const MAX_FILE_DEPTH: usize = 16;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn read(text: &str, load: Loader<'_>) -> Result<Sdfg> {
+    read_with_sources(text, load).map(|(sdfg, _)| sdfg)
+}
+
+/// [`read`], which also gives the path of each of the user's files that source positions name, after that name.
+///
+/// # Errors
+///
+/// As for [`read`].
+pub fn read_with_sources(text: &str, load: Loader<'_>) -> Result<(Sdfg, Vec<(Name, String)>)> {
     let mut reader = Reader {
         load,
         file_depth: 0,
         source_files: Vec::new(),
+        sources: RefCell::default(),
         regions: 0,
         evidence: Evidence::default(),
         expressions: FxHashMap::default(),
@@ -58,13 +70,15 @@ pub fn read(text: &str, load: Loader<'_>) -> Result<Sdfg> {
     };
     let mut sdfg = reader.file(text)?;
     sdfg.dialect = dialect::detect(&sdfg, &reader.evidence);
-    Ok(sdfg)
+    Ok((sdfg, reader.sources.into_inner().into_paths()))
 }
 
 struct Reader<'l> {
     load: Loader<'l>,
     file_depth: usize,
-    source_files: Vec<Name>,
+    /// Those that the file which is being read lists.
+    source_files: Vec<Option<Name>>,
+    sources: RefCell<sources::SourceFiles>,
     /// Numbers the regions of files that do not.
     regions: u32,
     evidence: Evidence,
@@ -85,10 +99,6 @@ fn cached<T: Clone>(
     let parsed = parse(text)?;
     cache.insert(text.into(), parsed.clone());
     Ok(parsed)
-}
-
-fn file_name(path: &str) -> Name {
-    path.rsplit(['/', '\\']).next().unwrap_or(path).into()
 }
 
 fn not_json(error: &serde_json::Error) -> Diagnostic {
@@ -123,8 +133,8 @@ impl Reader<'_> {
             self.evidence.version = root.get("dace_version").as_str().map(str::to_owned);
             self.evidence.old_region_flag = !root.get("attributes").get("using_experimental_blocks").is_null();
         }
-        let files = root.list("source_files")?.iter().map(|path| file_name(path.as_str().unwrap_or_default()));
-        let outer_files = std::mem::replace(&mut self.source_files, files.collect());
+        let files = root.list("source_files")?.iter().map(|path| self.sources.get_mut().name(path.as_str()?)).collect();
+        let outer_files = std::mem::replace(&mut self.source_files, files);
         let sdfg = self.sdfg(root);
         self.source_files = outer_files;
         sdfg
@@ -182,8 +192,11 @@ impl Reader<'_> {
 
     fn source(&self, info: &Json) -> Option<SourcePosition> {
         let line = info.get("start_line").as_count().filter(|line| *line > 0)?;
-        let listed = || self.source_files.get(info.get("file_index").as_count()? as usize).cloned();
-        Some(SourcePosition { file: info.get("filename").as_str().map(file_name).or_else(listed)?, line })
+        let file = match info.get("filename").as_str() {
+            Some(path) => self.sources.borrow_mut().name(path),
+            None => self.source_files.get(info.get("file_index").as_count()? as usize)?.clone(),
+        };
+        Some(SourcePosition { file: file?, line })
     }
 
     /// A size, an index or a mapped symbol.

@@ -16,7 +16,7 @@ from dace.config import Config
 
 from flowprobe import _binary, _runtime
 from flowprobe._errors import Error
-from flowprobe.dace import _environments, _files, _options, _saving
+from flowprobe.dace import _environments, _files, _options, _saving, _sources
 from flowprobe.dace._prepare import DACE_MAJOR
 
 
@@ -33,7 +33,7 @@ def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> 
         (scratch / "manifest.json").write_text(json.dumps(manifest))
         flags = ["--manifest", str(scratch / "manifest.json"), *_gpu_flags(options), *options.build_flags()]
         _binary.run("build", graph, "-o", output, *flags, environment=_toolchain())
-        _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"])
+        _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"], _sources.of(sdfg))
     if development:
         _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
     _finish_layout(folder, development)
@@ -60,10 +60,10 @@ def rebuild(folder: Path, library: Path) -> None:
     done = subprocess.run(["sh", sources / "build.sh"], env=environment, capture_output=True, text=True)
     if done.returncode != 0:
         raise Error(done.stderr)
-    _deliver(sources / library.name, library, stamp.arguments)
+    _deliver(sources / library.name, library, stamp.arguments, stamp.sources)
 
 
-def _deliver(built: Path, library: Path, arguments: list[str]) -> None:
+def _deliver(built: Path, library: Path, arguments: list[str], sources: list[str]) -> None:
     # The folder may also hold a runtime that only an earlier build needed.
     content = built.read_bytes()
     runtimes = [path for path in built.parent.glob("libflowprobe*.so.*") if path.name.encode() in content]
@@ -72,7 +72,7 @@ def _deliver(built: Path, library: Path, arguments: list[str]) -> None:
     measures = built.with_name(_runtime.SONAME) in runtimes
     _files.install_loader(library, _toolchain()["CXX"])
     with _files.replacing(library) as file:
-        file.write_bytes(content + _files.Stamp(_options.key(), arguments, measures).encode())
+        file.write_bytes(content + _files.Stamp(_options.key(), arguments, measures, sources).encode())
         shutil.copymode(built, file)
     # Were its old objects left, a later build by DaCe would find our library up to date.
     for stale in library.parent.glob("CMakeFiles/*.dir/**/*.o"):

@@ -35,6 +35,8 @@ class Stamp:
     arguments: list[str]
     #: Whether the library uses the measuring runtime.
     measures: bool
+    #: The files that the graph was made from.
+    sources: list[str] = dataclasses.field(default_factory=list)
 
     def encode(self) -> bytes:
         """What to append to the library."""

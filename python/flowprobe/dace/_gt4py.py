@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from flowprobe import _imports
-from flowprobe.dace import _options, _patch, _workers
+from flowprobe.dace import _gt4py_lines, _options, _patch, _workers
 
 
 def install() -> None:
     """Patch gt4py.next if and when it is imported."""
+    _gt4py_lines.install()
     # The pool outlives a change of settings, but every task takes the upper-case names of `config` along.
     _imports.when_imported("gt4py.next.config", lambda config: setattr(config, "FLOWPROBE", _workers.Settings()))
     _imports.when_imported(

@@ -15,7 +15,7 @@ from dace.config import Config
 
 from flowprobe import _runtime
 from flowprobe._errors import Error, FlowprobeWarning
-from flowprobe.dace import _files, _patch, _perf, _routing, _workers
+from flowprobe.dace import _files, _patch, _perf, _routing, _sources, _workers
 
 
 def install() -> None:
@@ -45,6 +45,7 @@ def _construct(original: Callable[..., None], compiled: Any, *args: Any, **kwarg
     folder = Path(sdfg.build_folder).resolve()
     if stamp.measures:
         _routing.register(sdfg.name, folder / "perf" / "flowprobe")
+        _sources.remember(stamp.sources)
         _runtime.set_data_dir(sdfg.name, folder / "data")
     reports_to_dace = stamp.measures and _perf.is_expected(sdfg)
     if reports_to_dace:

@@ -17,14 +17,14 @@ views.push((() => {
 
   function drawBar(region) {
     const [left, right] = extent(region);
-    const bar = element("div", { "data-region": region.id, title: summary(region) }, region.name);
+    const bar = element("div", { ...item(region), title: summary(region) }, region.name);
     bar.style.cssText = `left:${100 * left}%;width:max(${100 * (right - left)}%,2px);top:${ROW * region.depth}px`;
     bar.style.background = heat(region.share, 0.9);
     return bar;
   }
 
   /** Highlights a region's bar and returns it. One that is too narrow to be drawn gets a bar while it is selected. */
-  function mark(region) {
+  function markBar(region) {
     if (extraBar?.dataset.region !== String(region.id)) extraBar?.remove();
     if (!highlight(view, region)) view.append((extraBar = drawBar(region)));
     view.style.height = `${ROW * Math.max(rows, region.depth + 1)}px`;
@@ -40,8 +40,8 @@ views.push((() => {
       rows = Math.max(rows, each.depth + 1);
     }
     view.style.height = `${ROW * rows}px`;
-    view.replaceChildren(bars);
-    if (state.selected) mark(state.selected);
+    refill(view, "data-region", [bars]);
+    if (state.selected) markBar(state.selected);
   }
 
   function isDrawn(region) {
@@ -51,12 +51,13 @@ views.push((() => {
 
   selectOnClick(view);
   view.addEventListener("dblclick", (event) => zoom(regionAt(event)));
+  view.addEventListener("keydown", (event) => ["+", "-"].includes(event.key) && zoom(event.key === "+" ? regionAt(event) : null));
   byId("unzoom").addEventListener("click", () => zoom(null));
 
   return {
     draw() {
       starts = new Map();
-      const free = new Map([[undefined, 0]]);
+      const free = new Map([[null, 0]]);
       for (const region of state.regions) {
         const start = free.get(region.parent);
         starts.set(region, start);
@@ -66,7 +67,7 @@ views.push((() => {
     },
     select(region) {
       if (focus && !isDrawn(region)) zoom(null);
-      view.scrollTop = mark(region).offsetTop + 2 * ROW - view.clientHeight;
+      view.scrollTop = markBar(region).offsetTop + 2 * ROW - view.clientHeight;
     },
   };
 })());

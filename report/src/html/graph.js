@@ -38,7 +38,7 @@ views.push((() => {
 
   function measure(box) {
     const label = box.label.length > 36 ? `${box.label.slice(0, 35)}…` : box.label;
-    box.text = box.region ? `${label}  ${percent(box.share)}` : label;
+    box.text = box.region ? `${label}  ${box.region.figures.split(", ").at(-1)}` : label;
     box.width = ruler.measureText(box.text).width + 2 * PAD + (box.children.length ? 12 : 0);
     box.height = HEAD;
     if (!box.open || !box.children.length) return;
@@ -55,7 +55,7 @@ views.push((() => {
     const tip = shape("title", {}, box.region ? summary(box.region) : `${box.kind} ${box.label}`);
     const rect = shape("rect", { width: box.width, height: box.height, rx }, tip);
     if (box.region || (box.share > 0 && !isOpen)) rect.style.fill = heat(box.share, isOpen ? 0.1 : 1);
-    const group = shape("g", { transform: `translate(${box.x},${box.y})`, "data-box": box.id }, rect);
+    const group = shape("g", { transform: `translate(${box.x},${box.y})`, "data-box": box.id, tabindex: -1 }, rect);
     if (["access", "region"].includes(box.kind)) group.classList.add(box.kind);
     if (box.region) {
       group.classList.add("measured");
@@ -76,7 +76,7 @@ views.push((() => {
     size = roots.length ? layOut(roots) : size;
     const arrow = { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" };
     const marker = shape("marker", arrow, shape("path", { d: "M0,0 6,3 0,6", fill: "#6b7686" }));
-    svg.replaceChildren(marker, shape("g", {}, ...roots.map(drawBox)));
+    refill(svg, "data-box", [marker, shape("g", {}, ...roots.map(drawBox))]);
     look(camera);
   }
 
@@ -114,6 +114,23 @@ views.push((() => {
     moveTo(box, { x: inView(x, width), y: inView(y, height) });
   }
 
+  function toggle(box) {
+    const before = spot(box);
+    box.open = !box.open;
+    redraw();
+    moveTo(box, before);
+    if (state.selected) highlight(svg, state.selected);
+  }
+
+  useKeys(svg);
+  svg.addEventListener("keydown", (event) => {
+    const box = boxes[event.target.dataset.box];
+    if (box && (event.key === "-" ? box.open : ["+", "Enter"].includes(event.key) && !box.open)) toggle(box);
+  });
+  // Chromium makes a drawing a stop for Tab once it listens for the focus.
+  byId("graph-panel").addEventListener("focusin", ({ target }) => {
+    if (target.dataset.box && target.matches(":focus-visible")) reveal(boxes[target.dataset.box]);
+  });
   svg.addEventListener("pointerdown", () => (clicking = true));
   svg.addEventListener("pointermove", (event) => {
     if (!event.buttons) return;
@@ -122,14 +139,8 @@ views.push((() => {
   });
   svg.addEventListener("click", (event) => {
     if (event.isTrusted && !clicking) return;
-    if (event.target.classList.contains("toggle")) {
-      const box = boxes[event.target.parentNode.dataset.box];
-      const before = spot(box);
-      box.open = !box.open;
-      redraw();
-      moveTo(box, before);
-      if (state.selected) highlight(svg, state.selected);
-    } else if (regionAt(event)) select(regionAt(event));
+    if (event.target.classList.contains("toggle")) toggle(boxes[event.target.parentNode.dataset.box]);
+    else if (regionAt(event)) select(regionAt(event));
   });
   svg.addEventListener("wheel", (event) => {
     event.preventDefault();

@@ -1,22 +1,29 @@
 //! One offline page. The data is embedded as JSON, and the scripts beside this file draw it, always as text nodes.
+//!
+//! Every figure arrives as the text that the terminal has for it.
+
+mod data;
 
 use std::io::{self, Write};
 
 use askama::Template;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::render::json as summary;
-use crate::render::sections;
+use crate::diff::Diff;
 use crate::report::Report;
 
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 11] = [
     include_str!("common.js"),
+    include_str!("state.js"),
     include_str!("layout.js"),
     include_str!("graph.js"),
     include_str!("flame.js"),
     include_str!("roofline.js"),
     include_str!("table.js"),
+    include_str!("answers.js"),
+    include_str!("source.js"),
+    include_str!("code.js"),
     include_str!("main.js"),
 ];
 
@@ -28,7 +35,7 @@ struct Page {
 
 /// Writes the report as one HTML file that needs no network.
 ///
-/// The page holds the graph's outline and the generated source.
+/// The page holds the graph's outline, the generated source, and the user's sources that were found.
 ///
 /// # Errors
 ///
@@ -43,24 +50,16 @@ struct Page {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn html(report: &Report, mut out: impl Write) -> io::Result<()> {
-    Page { data: page_data(report) }.write_into(&mut out)
+    Page { data: data::page(report, None) }.write_into(&mut out)
 }
 
-fn page_data(report: &Report) -> Value {
-    let regions = report.regions.iter().enumerate().map(|(index, region)| {
-        let mut fields = summary::region(report, index);
-        fields["module"] = json!(region.module);
-        fields["site"] = json!(region.site);
-        fields["lines"] = json!(report.site(region).lines);
-        fields["verdict"] = json!(report.placement(region).map(|placement| placement.to_string()));
-        fields
-    });
-    let modules = report.modules.iter().map(|module| {
-        let description = &module.description;
-        json!({"graph": description.graph, "outline": description.outline, "code": description.code})
-    });
-    json!({
-        "regions": regions.collect::<Vec<_>>(), "modules": modules.collect::<Vec<_>>(), "machine": report.machine,
-        "lines": report.is_sampled().then(|| summary::lines(report)), "processes": report.processes, "findings": ([sections::findings(report), report.warnings.clone()].concat()),
-    })
+impl Diff<'_> {
+    /// Writes the page of the new run, with the change of each region, line and function.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_html(&self, mut out: impl Write) -> io::Result<()> {
+        Page { data: data::page(self.new, Some(self)) }.write_into(&mut out)
+    }
 }

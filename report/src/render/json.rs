@@ -31,7 +31,7 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
             "bytes": region.bytes.map(whole), "distinct_bytes": region.distinct_bytes.map(whole),
             "flops": region.flops.map(whole), "work": region.bytes.map(|_| region.accuracy),
             "gb_per_s": region.gb_per_s(), "distinct_gb_per_s": region.distinct_gb_per_s(),
-            "gflop_per_s": region.gflop_per_s(), "intensity": region.intensity(), "roofline": report.placement(region),
+            "gflop_per_s": region.gflop_per_s(), "intensity": region.intensity(), "roofline": roofline(report, region),
         }),
         json!(region.ranks.as_ref().map(|spread| json!({
             "ranks": spread.ranks, "rank_min": spread.min, "rank_median": spread.median, "rank_max": spread.max,
@@ -41,6 +41,7 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
         json!({
             "method": region.method(), "samples": report.samples_of(region).map(|[_, inside]| inside.count),
             "share_error": report.share_error(region), "callees": report.own_samples(region).and_then(callees),
+            "functions": Some(report.functions_in(region)).filter(|names| !names.is_empty()).map(Vec::from_iter),
         }),
     ];
     let objects =
@@ -48,17 +49,59 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
     Value::Object(objects.flatten().filter(|(_, value)| !value.is_null()).collect())
 }
 
+fn roofline(report: &Report, region: &Region) -> Option<Value> {
+    let mut placement = json!(report.placement(region)?);
+    placement["limit"] = report.verdict(region)?.limit.into();
+    Some(placement)
+}
+
+fn functions(report: &Report) -> Vec<Value> {
+    let function = |own: crate::Function| {
+        json!({
+            "name": own.name, "file": own.file, "line": own.line, "self_ns": whole(own.self_ns), "share": own.share,
+            "share_error": own.share_error,
+        })
+    };
+    report.functions().into_iter().map(function).collect()
+}
+
+fn advice(report: &Report) -> Vec<Value> {
+    let item = |own: crate::Advice| {
+        let region = &report.regions[own.region];
+        let (file, line) = report.position(region).unzip();
+        json!({
+            "kind": own.kind.word(), "region": report.site(region).name, "region_id": own.region, "file": file, "line": line,
+            "message": own.message, "gain_ns": whole(own.gain_ns),
+        })
+    };
+    report.advice().into_iter().map(item).collect()
+}
+
+fn what_if(report: &Report, prediction: &crate::Prediction) -> Value {
+    let stretch = |own: &crate::Stretch| {
+        json!({
+            "region": report.site(&report.regions[own.region]).name, "region_id": own.region, "rank": own.rank,
+            "baseline_ns": whole(own.ns[0]), "predicted_ns": whole(own.ns[1]),
+        })
+    };
+    json!({
+        "baseline_ns": whole(prediction.baseline_ns), "predicted_ns": whole(prediction.predicted_ns),
+        "method": if prediction.is_replayed { "timeline" } else { "sums" }, "upper_bound": !prediction.is_replayed,
+        "critical_path": Vec::from_iter(prediction.critical_path.iter().map(stretch)),
+    })
+}
+
 fn callees(sampled: &Sampled) -> Option<Vec<Value>> {
     let callees = sampled.ranked_callees().into_iter().map(|(name, ns)| json!({"name": name, "self_ns": whole(ns)}));
     (!sampled.callees.is_empty()).then(|| callees.collect())
 }
 
-pub(crate) fn lines(report: &Report) -> Vec<Value> {
+fn lines(report: &Report) -> Vec<Value> {
     let line = |line: crate::Line| {
         json!({
             "file": line.file, "line": line.line, "self_ns": whole(line.self_ns), "share": line.share,
             "samples": line.sampled.count, "share_error": line.share_error,
-            "callees": callees(&line.sampled).unwrap_or_default(),
+            "callees": callees(&line.sampled).unwrap_or_default(), "text": line.text, "function": line.function,
         })
     };
     report.lines().into_iter().map(line).collect()
@@ -129,11 +172,15 @@ pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result
     let memory = allocating.map(|module| {
         json!({"graph": module.description.graph, "containers": module.memory.containers, "spaces": module.memory.spaces})
     });
-    let rest = json!({
+    let mut rest = json!({
         "format": "flowprobe-summary", "version": 1, "processes": report.processes, "slow_rank": report.slow_rank,
         "machine": report.machine, "memory": memory.collect::<Vec<_>>(), "timeline": report.timeline,
         "notes": report.notes, "warnings": report.warnings, "samples": report.all_samples().count, "lines": lines(report),
+        "functions": functions(report), "advice": advice(report), "run_ns": whole(report.run_ns()),
     });
+    if let Some(prediction) = &report.prediction {
+        rest["what_if"] = what_if(report, prediction);
+    }
     serde_json::to_writer_pretty(&mut out, &Whole { rest, regions: Regions(report, filter.apply(report)) })?;
     writeln!(out)
 }

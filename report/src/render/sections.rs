@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::grid::Grid;
-use super::table::label;
+use super::shown::label;
 use super::text::{self, left_out, plural};
 use super::units;
 use crate::ranks::{RankSpread, RankTime};
@@ -87,7 +87,7 @@ fn qualified(report: &Report, module: &Module, name: &str) -> String {
 }
 
 /// The largest containers, and what each memory space held at its peak.
-pub(super) fn memory(report: &Report, max_rows: usize) -> String {
+pub(crate) fn memory(report: &Report, max_rows: usize) -> String {
     containers(report, max_rows) + &peaks(report, max_rows)
 }
 
@@ -128,7 +128,7 @@ fn peaks(report: &Report, max_rows: usize) -> String {
     out
 }
 
-pub(super) fn timeline(report: &Report, max_rows: usize) -> String {
+pub(crate) fn timeline(report: &Report, max_rows: usize) -> String {
     let Some(timeline) = &report.timeline else { return String::new() };
     let mut grid = Grid::new("timeline", &["events", "span", "in innermost regions", "longest gap"]);
     for track in timeline.tracks.iter().take(max_rows) {

@@ -39,10 +39,12 @@ pub(crate) struct Event {
     /// The event is one thread's part of the region, a parallel map.
     pub is_part: bool,
     pub lane: Lane,
+    /// For an MPI call, the rank at the other end or its root, if that was recorded.
+    pub peer: Option<u32>,
 }
 
 /// Where an event ran.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Lane {
     Thread(u32),
     Stream(u32),
@@ -111,7 +113,7 @@ impl Timeline {
         for (id, range) in &self.regions {
             channels.entry(*id).or_insert_with(|| sites_of(report, range.clone()));
         }
-        Ok(Events { reader, channels })
+        Ok(Events { reader, channels, peers: HashMap::new() })
     }
 }
 
@@ -135,6 +137,8 @@ fn sites_of(report: &Report, regions: Range<usize>) -> Vec<Option<(usize, bool)>
 pub(crate) struct Events {
     reader: BufReader<std::fs::File>,
     channels: HashMap<u32, Vec<Option<(usize, bool)>>>,
+    /// By channel and thread, for the event that comes next there.
+    peers: HashMap<(u32, u32), Option<u32>>,
 }
 
 impl Iterator for Events {
@@ -152,9 +156,12 @@ impl Iterator for Events {
             let [start_ns, end_ns] = [0, 8].map(|at| u64::from(word(at)) | u64::from(word(at + 4)) << 32);
             let [channel, site, thread, track] = [16, 20, 24, 28].map(word);
             let found = self.channels.get(&channel).and_then(|sites| *sites.get(site as usize)?);
-            if let Some((region, is_part)) = found.filter(|_| start_ns <= end_ns) {
+            if found.is_some() && start_ns > 0 && end_ns == 0 {
+                self.peers.insert((channel, thread), u32::try_from(start_ns - 1).ok().filter(|peer| *peer < u32::MAX));
+            } else if let Some((region, is_part)) = found.filter(|_| start_ns <= end_ns) {
+                let peer = if self.peers.is_empty() { None } else { self.peers.remove(&(channel, thread)).flatten() };
                 let lane = track.checked_sub(1).map_or(Lane::Thread(thread), Lane::Stream);
-                return Some(Ok(Event { start_ns, end_ns, region, is_part, lane }));
+                return Some(Ok(Event { start_ns, end_ns, region, is_part, lane, peer }));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Tests of the report crate on synthetic reports and a recorded one, whose right answers are known.
 
+mod advice;
 mod browser;
 mod diff;
 mod formats;
@@ -8,6 +9,7 @@ mod merge;
 mod released;
 mod sampling;
 mod synthetic;
+mod what_if;
 
 use flowprobe_report::{Region, Report};
 use serde_json::{Value, json};

@@ -116,6 +116,7 @@ void finish(Channel& channel) noexcept;
 // Weak, since the process may have loaded an earlier runtime of this soname.
 __attribute__((weak)) void end_call(Channel& channel) noexcept;
 __attribute__((weak)) bool drop_if_too_fine(Cell& cell) noexcept;
+__attribute__((weak)) void note_peer(Cell& cell, int rank) noexcept;
 void flush_before_abort() noexcept;
 void open_timer_slowly(Span& span, Channel& channel, u32 slot) noexcept;
 u64 read_clock_slowly() noexcept;
@@ -264,6 +265,10 @@ class Timer {
   /// The size of the messages of the MPI call that is being timed.
   void message(u64 bytes) noexcept {
     if (span_.cell) set_message_size(*span_.cell, bytes);
+  }
+  /// The rank at the other end of the MPI call, or its root.
+  void peer(int rank) noexcept {
+    if (span_.cell && note_peer) note_peer(*span_.cell, rank);
   }
   /// The time so far was spent waiting for other ranks.
   void waited() noexcept {

@@ -26,6 +26,7 @@ struct Activity {
 __attribute__((weak)) void study_code(Channel& channel, Code& code) noexcept;
 __attribute__((weak)) void begin_sampled_call(Activity&, Channel&, Code&, u32 slot, bool may_sleep) noexcept;
 __attribute__((weak)) void end_sampled_call(Activity&) noexcept;
+__attribute__((weak)) void note_sizes(Activity&, const char* names, const long* values, u32 count) noexcept;
 __attribute__((weak)) void begin_in_team(Activity&, Channel&, Code&, u32 slot, u32 threads) noexcept;
 __attribute__((weak)) void end_in_team(Activity&) noexcept;
 
@@ -50,6 +51,12 @@ class SampledCall {
     if (activity_.cell) end_sampled_call(activity_);
   }
   SampledCall(const SampledCall&) = delete;
+
+  /// The symbols of this call, with their names between spaces.
+  template <class... Integer> FP_MEASURE_INLINE void sizes(const char* names, Integer... given) noexcept {
+    const long values[] = {static_cast<long>(given)...};
+    if (activity_.cell && note_sizes) note_sizes(activity_, names, values, sizeof...(given));
+  }
 
  private:
   Activity activity_;

@@ -41,10 +41,10 @@ class ElfFile {
     return found;
   }
 
-  /// An ELF file with only the sections that lead from an address to a line.
+  /// An ELF file with only the sections that lead from an address to a line, and the compiler's remarks on loops.
   string line_table() const {
     const string kept = " .shstrtab .debug_abbrev .debug_addr .debug_info .debug_line .debug_line_str .debug_ranges "
-                        ".debug_rnglists .debug_str .debug_str_offsets ";
+                        ".debug_rnglists .debug_str .debug_str_offsets .flowprobe_loops ";
     const string names = content(section(header_.e_shstrndx));
     string file(sizeof header_, 0), list;
     for (Elf64_Shdr section : sections_) {

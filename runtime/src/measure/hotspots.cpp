@@ -46,6 +46,7 @@ bool has_samples(const Source& source) {
 void reset_samples(Source& source) {
   delete source.samples;
   source.samples = nullptr;
+  reset_calls(source);
 }
 
 static string hits_json(const std::map<Place, Tally>& hits) {
@@ -84,8 +85,11 @@ string samples_json(const Source& source) {
   if (has_samples(source)) {
     for (const auto& [binary, hits] : source.samples->hits) append_item(binaries, json_string(binary->id) + ":" + hits_json(hits));
   }
-  return "{\"hits\":{" + binaries + "},\"teams\":" + teams_json(source) + '}';
+  return "{\"hits\":{" + binaries + "},\"teams\":" + teams_json(source) + calls_json(source) + '}';
 }
+
+/// In shorter calls, a few system calls at both ends would show.
+static bool follows_long_call(const Row& row) { return !row.previous_ns || row.previous_ns >= 500000; }
 
 /// Starts sampling the calling thread, in the frame above `top`.
 static void begin(Activity& activity, Channel& channel, Code& code, void* top, bool wants_wall_clock) {
@@ -109,19 +113,19 @@ void study_code(Channel& channel, Code& code) noexcept {
 }
 
 void begin_sampled_call(Activity& activity, Channel& channel, Code& code, u32 slot, bool may_sleep) noexcept {
-  // Below this, setting a timer twice for each call would show.
-  constexpr u64 long_call_ns = 500000;
   study_code(channel, code);
   activity.cell = open_meter(channel, slot, nullptr);
   if (!activity.cell) return;
-  const u64 previous_ns = static_cast<Row*>(activity.cell)->previous_ns;
+  Row& row = static_cast<Row&>(*activity.cell);
+  if (follows_long_call(row)) row.kernel_at_open = kernel_work();
   activity.threads = 1;
-  begin(activity, channel, code, __builtin_frame_address(0), !may_sleep && (!previous_ns || previous_ns >= long_call_ns));
+  begin(activity, channel, code, __builtin_frame_address(0), !may_sleep && follows_long_call(row));
 }
 
 void end_sampled_call(Activity& activity) noexcept {
   Row& row = static_cast<Row&>(*activity.cell);
   if (activity.is_sampled) leave(activity);
+  if (follows_long_call(row)) add_kernel_work(row, !row.previous_ns);
   row.previous_ns = process_clock().now() - row.opened_ns;
   close_meter(row);
 }

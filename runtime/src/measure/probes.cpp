@@ -73,7 +73,7 @@ static u64 duration(u64 start_ns, u64 end_ns) {
 }
 
 /// Adds to the thread's ring. If the background thread has fallen behind, this one writes it out.
-static void trace(const Row& row, u64 start_ns, u64 ns, u32 track) {
+static void add_record(const Row& row, u64 start_ns, u64 end_ns, u32 track) {
   Thread& thread = *row.thread;
   if (!(peek(row.detour) & traced)) return;
   ensure_ring(thread);
@@ -81,9 +81,11 @@ static void trace(const Row& row, u64 start_ns, u64 ns, u32 track) {
     Lock lock(files_mutex);
     drain_timelines();
   }
-  thread.ring[thread.produced % Thread::ring_size] = {start_ns, start_ns + ns, row.source->id, row.site().id, thread.id, track};
+  thread.ring[thread.produced % Thread::ring_size] = {start_ns, end_ns, row.source->id, row.site().id, thread.id, track};
   __atomic_store_n(&thread.produced, thread.produced + 1, __ATOMIC_RELEASE);
 }
+
+static void trace(const Row& row, u64 start_ns, u64 ns, u32 track) { add_record(row, start_ns, start_ns + ns, track); }
 
 static void record_message(Row& row, u64 ns) {
   MessageBin& bin = row.messages[row.message_bytes ? 64 - __builtin_clzll(row.message_bytes) : 0];
@@ -167,6 +169,8 @@ void set_message_size(Cell& cell, u64 bytes) noexcept {
   row.message_bytes = bytes;
   __atomic_fetch_or(&row.detour, has_message, __ATOMIC_RELAXED);
 }
+
+void note_peer(Cell& cell, int rank) noexcept { add_record(static_cast<Row&>(cell), rank < 0 ? u64{1} << 32 : u64(rank) + 1, 0, 0); }
 
 void end_waiting(const Span& span) noexcept {
   add(static_cast<Row*>(span.cell)->wait_ns, duration(process_clock().to_ns(span.start), process_clock().now()));

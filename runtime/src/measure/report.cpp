@@ -139,6 +139,7 @@ static string process_json() {
                        process_clock().now(), system_ns(CLOCK_PROCESS_CPUTIME_ID), usage.ru_maxrss * 1024);
   const string& processor = immortal<ProcessorName>().name;
   if (!processor.empty()) json += ",\"cpu\":" + json_string(processor);
+  json += format(",\"threads\":%ld,\"cpus\":%ld", settings().threads, sysconf(_SC_NPROCESSORS_ONLN));
   if (settings().rank >= 0) json += format(",\"rank\":%ld", settings().rank);
   if (settings().rank >= 0 && settings().ranks > settings().rank) json += format(",\"ranks\":%ld", settings().ranks);
   return json + '}';

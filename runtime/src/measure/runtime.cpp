@@ -3,6 +3,7 @@
 //   c++ -std=c++17 -O1 -fPIC -shared -fvisibility=hidden -pthread -I include src/measure/runtime.cpp
 //       -o libflowprobe_rt.so.1 -Wl,-soname,libflowprobe_rt.so.1 -Wl,-z,nodelete -ldl
 #include "binary.cpp"
+#include "calls.cpp"
 #include "clock.cpp"
 #include "control.cpp"
 #include "data.cpp"

@@ -77,6 +77,10 @@ Settings::Settings() {
       "FLOWPROBE_RANK OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMIX_RANK PMI_RANK PMI_ID FLUX_TASK_RANK "
       "PALS_RANKID ALPS_APP_PE");
   ranks = first_number_of("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE FLUX_JOB_SIZE");
+  cpu_set_t allowed{};
+  sched_getaffinity(getpid(), sizeof allowed, &allowed);
+  threads = atol(variable("OMP_NUM_THREADS").c_str());
+  if (threads < 1) threads = CPU_COUNT(&allowed);
   // A batch script has SLURM_PROCID and SLURM_NTASKS too, but only `srun` makes a step. Slurm's own steps have huge ids.
   const long step = first_number_of("SLURM_STEP_ID SLURM_STEPID SLURM_STEP_NUM_TASKS");
   if (step >= 0 && step < 0xfffffff0) {

@@ -34,7 +34,7 @@ struct Settings {
   string report_dir, sample;
   u64 seed;
   double flush_seconds = 10;
-  long rank = -1, ranks = -1;
+  long rank = -1, ranks = -1, threads;
 };
 inline const Settings& settings() { return immortal<Settings>(); }
 
@@ -64,6 +64,7 @@ struct Captures;
 struct Counters;
 struct Binary;
 struct Samples;
+struct Calls;
 constexpr u32 max_counters = 64, max_tools = 8;
 
 /// What a provider does in the runtime. There is one of each in a process, shared by all libraries.
@@ -130,6 +131,7 @@ struct Source : Gate {
   Sampling sampling;
   vector<Row*> rows;
   Samples* samples = nullptr;
+  Calls* calls = nullptr;
   vector<u32> too_fine;  // the ids of the sites whose coarse timers have stopped for good
 
   bool is_too_fine(u32 site) const {
@@ -188,6 +190,11 @@ struct MessageBin {
 };
 constexpr u32 message_bin_count = 65;
 
+/// What the system has done for the process.
+struct KernelWork {
+  u64 faults, ns;
+};
+
 /// A cell with everything that the inline code doesn't need.
 struct Row : Cell {
   Source* source;
@@ -201,6 +208,7 @@ struct Row : Cell {
   bool is_open, is_registered;
   const Subject* subject;
   bool engaged;
+  KernelWork kernel_at_open;
   u64 opened_ns, message_bytes, tokens[max_tools];
 
   const flowprobe_tool_site& site() const { return source->module->sites[slot]; }
@@ -282,6 +290,13 @@ void restart_captures(Captures& captures);
 bool has_samples(const Source& source);
 string samples_json(const Source& source);
 void reset_samples(Source& source);
+
+// calls.cpp; the first two need `registry_mutex`
+
+string calls_json(const Source& source);
+void reset_calls(Source& source);
+KernelWork kernel_work();
+void add_kernel_work(Row& row, bool is_first);
 
 // binary.cpp
 

@@ -116,6 +116,13 @@ static void memory() {
   fp::copy_n(large, large + count / 2, count / 2);
   fp::zero(large + 1, count - 2);
   CHECK(large[0] == count / 2 - 1 && large[count - 2] == 0 && large[count - 1] == count - 2);
+  #ifndef __SANITIZE_ADDRESS__
+  for (const size_t bytes : {size_t(512) * 137 * 8, size_t(16) << 20}) {  // a level before the first is ours too
+    void* block = nullptr;
+    CHECK(fp::detail::obtain(bytes, 64, block) - static_cast<char*>(block) >= int64_t(bytes / 137));
+    fp::detail::free(block);
+  }
+#endif
   try {
     buffer.allocate<double>(INT64_MAX / 4, "huge");
     CHECK(false);

@@ -67,6 +67,7 @@ impl Mpi<'_, '_> {
             return Ok((None, Expr::bool(true)));
         }
         let root = self.node.declare("root", Type::Int32, self.integer("_root")?);
+        self.peer = Some(root.clone());
         Ok((Some(root.clone()), Expr::binary(Binary::Eq, self.rank(), root)))
     }
 

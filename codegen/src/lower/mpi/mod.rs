@@ -65,9 +65,9 @@ pub(super) fn lower(node: &mut Node<'_>) -> Result<()> {
     let communicator = match (node.optional_input("_comm"), node.expression("fcomm")?) {
         (Some(handle), _) => outside("fp::mpi::communicator", of_mpi("MPI_Comm"), [handle.first()]),
         (None, Some(fortran)) => outside("MPI_Comm_f2c", of_mpi("MPI_Comm"), [node.scope.number(&fortran)?]),
-        (None, None) => Expr::named("MPI_COMM_WORLD", of_mpi("MPI_Comm")),
+        (None, None) => world(),
     };
-    let mut mpi = Mpi { node, communicator };
+    let mut mpi = Mpi { node, communicator, peer: None };
     match class {
         "Send" | "Isend" | "Recv" | "Irecv" => mpi.transfer(class),
         "Wait" => mpi.wait(),
@@ -80,6 +80,10 @@ pub(super) fn lower(node: &mut Node<'_>) -> Result<()> {
         "CommSplit" | "CommFree" | "Abort" => mpi.manage(class),
         _ => mpi.collective(class),
     }
+}
+
+fn world() -> Expr {
+    Expr::named("MPI_COMM_WORLD", of_mpi("MPI_Comm"))
 }
 
 fn handle(communicator: Expr) -> Expr {
@@ -105,6 +109,8 @@ fn member(object: &Expr, name: &str) -> Expr {
 struct Mpi<'n, 'a> {
     node: &'n mut Node<'a>,
     communicator: Expr,
+    /// The other end of its message, or its root.
+    peer: Option<Expr>,
 }
 
 impl Mpi<'_, '_> {
@@ -156,8 +162,9 @@ impl Mpi<'_, '_> {
 
     /// Adds a site around a checked `call` that stands for `routine`.
     fn site(&mut self, routine: &str, call: Expr, bytes: Option<Expr>, collective: Option<Expr>) {
-        let site =
-            Site { detail: Detail::Mpi { routine: routine.into(), bytes, collective }, ..self.node.site.clone() };
+        let peer = self.peer.clone().filter(|_| self.communicator == world());
+        let detail = Detail::Mpi { routine: routine.into(), bytes, collective, peer };
+        let site = Site { detail, ..self.node.site.clone() };
         let checked = Stmt::Eval(outside("fp::mpi::check", Type::Void, [call, Expr::string(routine)]));
         let site = self.node.scope.program().sites.add(site);
         self.node.body.push(Stmt::Site(site, vec![checked]));
@@ -173,6 +180,7 @@ impl Mpi<'_, '_> {
             _ => (self.node.output("_buffer")?, self.integer("_src")?),
         };
         let peer = self.node.declare("peer", Type::Int32, peer);
+        self.peer = Some(peer.clone());
         let message = self.buffer("message", "Message", &window, None)?;
         let nobody = Expr::binary(Binary::Eq, peer.clone(), Expr::named("MPI_PROC_NULL", Type::Int32));
         let mut bytes = Expr::select(nobody, Expr::Int(0), member(&message, "bytes"));

@@ -11,7 +11,7 @@ use flowprobe_ir::Type;
 use crate::api::Needs;
 use crate::loops::{Function, Home, Program, Reach, Sites, Var, VarId, Vars};
 use crate::names::Namer;
-use crate::site::Nesting;
+use crate::site::{Nesting, Traits};
 use crate::tree::{self, Conventions};
 use crate::verbatim::Verbatim;
 
@@ -27,15 +27,15 @@ struct Speller<'p> {
     apart: Option<VarId>,
     text: Verbatim,
     conventions: Conventions,
-    nestings: Vec<Nesting>,
+    annexes: Vec<(Nesting, Traits)>,
     function_names: Namer,
     /// Whether anything rounds a double to single precision.
     narrows: bool,
 }
 
-/// The tree, how each of its outlined functions takes its parameters, and the nesting of each site by the id that it has
-/// until it is instrumented.
-pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventions, Vec<Nesting>) {
+/// The tree, how each of its outlined functions takes its parameters, and what else is known about each site, by the id that it
+/// has until it is instrumented.
+pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventions, Vec<(Nesting, Traits)>) {
     let Program { signature, vars, sites, state, apart, text, mut needs, structs, has_user_definitions, .. } = program;
     let (conventions, function_names) = Default::default();
     let narrows = text.user_globals.iter().any(|code| code.contains("float"));
@@ -46,7 +46,7 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
         apart: apart.map(|apart| apart.var),
         text,
         conventions,
-        nestings: Vec::new(),
+        annexes: Vec::new(),
         function_names,
         narrows,
     };
@@ -81,7 +81,7 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
         uses_gpu: program.device.is_some(),
         labels: program.labels,
     };
-    (spelt, speller.conventions, speller.nestings)
+    (spelt, speller.conventions, speller.annexes)
 }
 
 fn add_flag(needs: &mut Needs, narrows: bool) {

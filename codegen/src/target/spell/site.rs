@@ -1,9 +1,18 @@
 //! Turns a row of the table of sites into what providers see.
 
 use super::Speller;
-use crate::loops::{Detail, SiteId, Window};
-use crate::site::SiteKind;
+use crate::loops::{Detail, Remark, SiteId, Window};
+use crate::site::{SiteKind, Traits};
 use crate::tree::{self, MpiCall, Site, SiteData};
+
+/// With the remarks of the passes.
+fn traits(site: &crate::loops::Site) -> Traits {
+    let told = |remark: &Remark| match remark.subject.as_str() {
+        "" => format!("{}: {}", remark.pass, remark.text),
+        subject => format!("{}: {} ({subject})", remark.pass, remark.text),
+    };
+    Traits { remarks: site.remarks.iter().map(told).collect(), ..site.traits.clone() }
+}
 
 impl Speller<'_> {
     pub(super) fn site(&mut self, id: SiteId, body: Vec<tree::Stmt>) -> tree::Stmt {
@@ -15,8 +24,8 @@ impl Speller<'_> {
             return tree::Stmt::Block(comment.map(tree::Stmt::Comment).into_iter().chain(body).collect());
         }
         let mut site = Site::new(own.kind, own.name(), &own.meta, own.graph.clone(), own.element);
-        site.id = Some(self.nestings.len() as u32);
-        self.nestings.push(own.nesting);
+        site.id = Some(self.annexes.len() as u32);
+        self.annexes.push((own.nesting, traits(own)));
         (site.context, site.in_map, site.writes) = (own.context, own.in_map, own.writes.clone());
         site.ending =
             matches!(own.kind, SiteKind::Alloc | SiteKind::Init) && matches!(own.prefix, "dealloc_" | "exit_");
@@ -44,7 +53,12 @@ impl Speller<'_> {
                     .collect();
                 site.condition = condition.as_ref().map(|condition| self.expr(condition));
             }
-            Detail::Mpi { bytes, collective, .. } => {
+            Detail::Call(sizes) => {
+                site.symbols =
+                    sizes.iter().map(|(name, value)| (name.clone(), value.ty().clone(), self.expr(value))).collect();
+            }
+            Detail::Mpi { bytes, collective, peer, .. } => {
+                site.symbols.extend(peer.as_ref().map(|peer| ("peer".into(), peer.ty().clone(), self.expr(peer))));
                 let [bytes, collective] = [bytes, collective].map(|part| part.as_ref().map(|part| self.expr(part)));
                 site.mpi = Some(MpiCall { bytes, collective });
             }

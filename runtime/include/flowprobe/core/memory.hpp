@@ -53,19 +53,24 @@ constexpr size_t stagger = 17 * 256;
 
 // Null if there is no memory. `block` is what has to be freed.
 inline char* obtain(size_t bytes, size_t boundary, void*& block) {
+  size_t margin = 0;
 #if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
+  // Models read the level above the first, into a value that they don't use. A large block has a mapping of its own,
+  // where that would crash or not by chance. Pages that are never touched take no memory.
+  constexpr size_t own_mapping = 128 << 10, page = 4096, most_margin = 256 << 10;
+  if (bytes >= own_mapping && boundary <= page) margin = min(bytes / 16 / page * page, most_margin);
   constexpr size_t huge_page = 2 << 20, places = 32;
   constexpr int advise_huge_pages = 14;
   if (bytes >= 2 * huge_page && boundary <= 256) {
-    const size_t padded = bytes + places * stagger;
+    const size_t padded = bytes + places * stagger + 2 * margin;
     if (posix_memalign(&block, huge_page, padded) != 0) return nullptr;
     madvise(block, padded, advise_huge_pages);
     const uint64_t hash = reinterpret_cast<uintptr_t>(block) / huge_page * 0x9e3779b97f4a7c15;
-    return static_cast<char*>(block) + (hash >> 32) % places * stagger;
+    return static_cast<char*>(block) + margin + (hash >> 32) % places * stagger;
   }
 #endif
-  if (posix_memalign(&block, boundary, max(bytes, size_t(1))) != 0) return nullptr;
-  return static_cast<char*>(block);
+  if (posix_memalign(&block, boundary, max(bytes, size_t(1)) + 2 * margin) != 0) return nullptr;
+  return static_cast<char*>(block) + margin;
 }
 
 }  // namespace detail
