@@ -171,7 +171,11 @@ fn lanes<'r>(adviser: &mut Adviser<'r>, measured: &Measured<'r>, own_ns: f64) {
             measured.repeat.counter,
             adviser.cost(measured.ns)
         );
-        let case = if reason.contains("control flow") { Case::Branch } else { Case::Usual };
+        let case = match report.site(own).kind.as_str() {
+            _ if reason.contains("control flow") => Case::Branch,
+            "region" => Case::Usual,
+            _ => Case::Map,
+        };
         adviser.find(Kind::NotVectorised, measured.index, LANES_GAIN * own_ns, evidence, case);
     }
 }

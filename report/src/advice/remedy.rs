@@ -62,6 +62,9 @@ pub(super) fn of(kind: Kind, case: &Case, language: Language) -> String {
         (Kind::NotVectorised, Case::Branch, _) => {
             "Compute both sides of its branches first and then pick one, or use min and max"
         }
+        (Kind::NotVectorised, Case::Usual, _) => {
+            "Make it a map with the schedule Sequential, so that the C++ compiler knows of the independence too"
+        }
         (Kind::NotVectorised, ..) => {
             "Keep to one floating-point type in it, and move integer divisions and calls out of it"
         }

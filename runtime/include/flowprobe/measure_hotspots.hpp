@@ -1,7 +1,7 @@
 // The probes of `hotspots`. They only say when a thread is inside a graph; the code between them is left as it is.
 #pragma once
 
-#include "flowprobe/measure.hpp"
+#include "measure.hpp"
 
 #pragma GCC visibility push(default)
 namespace fp::measure {
