@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import dace
+import dace.transformation.dataflow
 import numpy as np
 from kernels import Arrays, Library, prepared
 from setting import Setting, graph_in
@@ -65,12 +66,11 @@ def providers(setting: Setting) -> None:
     os.environ["FLOWPROBE_REPORT_DIR"] = str(setting.work / "reports")
     os.environ.setdefault("FLOWPROBE_PAPI_EVENTS", "perf::TASK-CLOCK,perf::PAGE-FAULTS")
 
-    @dace.program
     def steps(x: dace.float64[8]) -> None:
         for _ in range(STEPS):
             x[:] = 0.5 * x + 1.0
 
-    sdfg, graph = steps.to_sdfg(), setting.work / "steps.sdfg"
+    sdfg, graph = dace.program(steps).to_sdfg(), setting.work / "steps.sdfg"
     sdfg.apply_transformations_repeated(dace.transformation.dataflow.MapFusionVertical)
     sdfg.save(str(graph))
     maps = sum(isinstance(node, dace.nodes.MapEntry) for node, _ in sdfg.all_nodes_recursive())

@@ -281,7 +281,7 @@ impl Inferred {
             || is_small_literal
             || is_only_promoted(&value.ex, &self.ty)
         {
-            self.may_turn_unsigned &= !value.ex.as_int().is_some_and(|literal| literal < 0);
+            self.may_turn_unsigned &= value.ex.as_int().is_none_or(|literal| literal >= 0);
             return false;
         }
         let ty = if self.may_turn_unsigned && value.ty == Type::UInt64 {

@@ -46,7 +46,7 @@ def _wrap(module: str, owner: str | None, name: str, wrapper: Original) -> None:
 
 def _applied(node: Any) -> Any:
     """The function that `node` applies to each element, if it is an operation on fields."""
-    maker = getattr(node, "fun", None)
+    maker: Any = getattr(node, "fun", None)
     return maker.args[0] if getattr(getattr(maker, "fun", None), "id", None) == "as_fieldop" else None
 
 

@@ -135,7 +135,8 @@ impl Report {
             places.iter().filter(|_| !missing.is_empty()).map(|place| walkdir::WalkDir::new(place).max_depth(depth));
         let mut found = BTreeMap::<&String, BTreeMap<u64, PathBuf>>::new();
         for entry in walks.flatten().flatten() {
-            for name in missing.iter().filter(|name| entry.path().ends_with(name)) {
+            if let Some(name) = missing.iter().filter(|name| entry.path().ends_with(name)).max_by_key(|name| name.len())
+            {
                 let identity = read(name, entry.path()).map(|file| (file.identity, entry.path().to_owned()));
                 found.entry(name).or_default().extend(identity);
             }

@@ -15,7 +15,9 @@ fn run(ms: [u64; 2], traits: Value, threads: u32, lines: [u32; 2]) -> Folder {
     let [first, second] = [("shift", lines[0]), ("scale", lines[1])]
         .map(|(name, line)| with(site("region", name, Some(0)), json!({"source": format!("model.py:{line}")})));
     let folder = Folder::new(json!([site("sdfg", "model_step_0", None), first, second]));
-    folder.describe(json!({"traits": [[1, traits], [2, traits]]}));
+    let path = folder.path().join("descriptions/d0.json");
+    let description = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    fs::write(path, with(description, json!({"traits": [[1, traits], [2, traits]]})).to_string()).unwrap();
     let mut report = timed(1, vec![row(0, &[100 * MS]), row(1, &[ms[0] * MS]), row(2, &[ms[1] * MS])]);
     report["process"] = with(report["process"].take(), json!({"threads": threads, "cpus": 4}));
     folder.write(&report);

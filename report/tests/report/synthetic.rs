@@ -26,13 +26,6 @@ impl Folder {
         folder
     }
 
-    /// Adds keys to the description.
-    pub fn describe(&self, more: Value) {
-        let path = self.path().join("descriptions/d0.json");
-        let description = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-        fs::write(path, with(description, more).to_string()).unwrap();
-    }
-
     pub fn path(&self) -> &Path {
         self.0.path()
     }
