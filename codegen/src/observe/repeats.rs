@@ -3,7 +3,7 @@
 use crate::analysis::affine::{Poly, normal};
 use crate::analysis::alias::Arguments;
 use crate::analysis::cost::{distances, for_each_element};
-use crate::analysis::dependence::Dependence;
+use crate::analysis::dependence::{Dependence, only_reduced};
 use crate::analysis::effects::Effects;
 use crate::analysis::liveness::is_live_given;
 use crate::loops::{
@@ -193,19 +193,17 @@ fn is_independent(counted: &mut For, vars: &Vars) -> bool {
     if carried.len() * statements > MAX_SEARCH {
         return false;
     }
-    let is_temporary = |var: &VarId| {
-        (!vars[*var].is_memory() || effects.reads.contains(var)) && !is_live_given(&counted.body, &effects, *var, vars)
-    };
-    for var in Vec::from_iter(carried.into_iter().filter(is_temporary)) {
-        if vars[var].is_memory() {
-            effects.writes.swap_remove(&var);
-        } else {
-            effects.declared.insert(var);
-        }
-    }
-    let axes: Vec<Axis> = vec![counted.axis.clone()];
+    let axes = vec![counted.axis.clone()];
     let map = Map { promised: 0, ..Map::new("", Spread::Sequential, axes, std::mem::take(&mut counted.body)) };
-    let is_free = Dependence::of(&map, &effects, vars).free[0];
+    let is_live = |var: &VarId| is_live_given(&map.body, &effects, *var, vars);
+    // Each question of liveness takes a walk through the body, so the many scalars are asked about last.
+    let (arrays, mut scalars): (Vec<_>, Vec<_>) = carried.into_iter().partition(|var| vars[*var].is_memory());
+    let reduced = only_reduced(&map.body, &effects, vars);
+    scalars.retain(|var| !reduced.iter().any(|(own, _)| own == var));
+    let mut shared = effects.clone();
+    shared.writes.retain(|var| !(arrays.contains(var) && effects.reads.contains(var) && !is_live(var)));
+    shared.declared.extend(&scalars);
+    let is_free = Dependence::of(&map, &shared, vars).free[0] && !scalars.iter().any(is_live);
     counted.body = map.body;
     is_free
 }
