@@ -23,7 +23,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Each page that has commands, what they need, and text that they print.
 const PLAIN: &[(&str, &[&str])] = &[
     ("README.md", &["sdfg shallow_water_opt", "writes h"]),
-    ("docs/advice.md", &["This replays the timeline", "critical path"]),
+    ("docs/advice.md", &["With _Mult__map 50% shorter", "critical path"]),
     ("docs/command-line.md", &["sdfg lifetime_external", "out/liblifetime_external.so"]),
     ("docs/embedding.md", &["2.0 4.0 2.0\n1.0 0.0 3.0\n"]),
     ("docs/gpu.md", &["gpu-events (emulated"]),
