@@ -25,7 +25,7 @@ bool call_before_mpi_ends(void* user, void (*function)()) {
   using Copy = int (*)(void*, int, void*, void*, void*, int*);
   using Delete = int (*)(void*, int, void*, void*);
   void* library = dlsym(user, "MPI_Initialized") ? user : dlopen(nullptr, RTLD_LAZY);
-  int (*make_key)(Copy, Delete, int*, void*), (*set)(void*, int, void*), key;
+  int (*make_key)(Copy, Delete, int*, void*) = nullptr, (*set)(void*, int, void*) = nullptr, key = 0;
   if (!bind(library, "MPI_Comm_create_keyval", make_key) || !bind(library, "MPI_Comm_set_attr", set)) return true;
   if (says_yes(library, "MPI_Finalized")) return true;
   if (!says_yes(library, "MPI_Initialized") || !says_yes(library, "MPI_Is_thread_main")) return false;
