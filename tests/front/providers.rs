@@ -111,6 +111,21 @@ fn what_cannot_be_honoured_gets_one_warning_each() {
 }
 
 #[test]
+fn marks_that_fail_for_one_cause_share_a_warning() {
+    let mut json = graph_json(graph("sites"));
+    let nodes = json["nodes"][0]["nodes"][0]["nodes"].as_array_mut().unwrap();
+    let marked = nodes.iter_mut().filter(|node| node["type"] != "MapExit");
+    let count = marked.map(|node| node["attributes"]["instrument"] = json!("FPGA")).count();
+    let sandbox = Sandbox::new();
+    let warnings = generate(&sandbox.write("marked.sdfg", json.to_string()), &[]).1;
+    assert_eq!(warnings.matches("warning:").count(), 1, "{warnings}");
+    assert!(
+        count > 4 && warnings.contains(&format!("({count} elements: ")) && warnings.contains(", ...)"),
+        "{warnings}"
+    );
+}
+
+#[test]
 fn the_timer_counts_every_site_even_through_a_break() {
     let sandbox = Sandbox::new();
     let flags = selecting(&["timer", "timer:tasklet", "memory"]);

@@ -8,6 +8,7 @@ mod weave;
 pub use elements::marks_for;
 use elements::{Around, Holder, for_each_holder};
 use flowprobe_ir::{Checked, Diagnostic, Result};
+use indexmap::IndexMap;
 pub use selection::Selection;
 use weave::{Outcomes, Weaver};
 
@@ -57,10 +58,14 @@ pub(crate) fn instrument(
         );
     }
     warnings.extend(too_fine(&outcomes.in_innermost_loops, &options.selections));
+    let mut by_cause: IndexMap<String, Vec<Diagnostic>> = IndexMap::new();
     for_each_holder(graph.sdfg(), Around::default(), &mut |holder| {
         let marks = holder.meta.marks.iter().chain(holder.state.and_then(|state| state.symbol_mark.as_ref()));
-        warnings.extend(marks.filter_map(|mark| unhonoured(mark, holder, &outcomes, providers)));
+        for warning in marks.filter_map(|mark| unhonoured(mark, holder, &outcomes, providers)) {
+            by_cause.entry(warning.problem.clone()).or_default().push(warning);
+        }
     });
+    warnings.extend(by_cause.into_values().map(as_one));
     Ok(Woven { warnings, teams: outcomes.teams, is_sampled, traits: outcomes.traits })
 }
 
@@ -73,6 +78,18 @@ fn too_fine(sites: &[(usize, String)], selections: &[String]) -> Option<Diagnost
         selections[*selection]
     );
     Some(Diagnostic::new(problem).help("`-i auto` measures such code by samples, and leaves its speed alone"))
+}
+
+/// The first of some warnings with one cause, which also counts them and names the elements of the next few.
+fn as_one(mut alike: Vec<Diagnostic>) -> Diagnostic {
+    const NAMED: usize = 3;
+    let mut first = alike.remove(0);
+    if !alike.is_empty() {
+        let names: Vec<&str> = alike.iter().filter_map(|other| Some(other.at.first()?.as_str())).take(NAMED).collect();
+        let rest = if alike.len() > NAMED { ", ..." } else { "" };
+        first.problem += &format!(" ({} elements: the one below, {}{rest})", alike.len() + 1, names.join(", "));
+    }
+    first
 }
 
 /// The warning for a mark that had no effect.
