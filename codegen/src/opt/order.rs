@@ -1,8 +1,10 @@
 //! Orders a map's loops so that the innermost takes the smallest steps through memory.
 
+use std::cmp::Reverse;
+
 use crate::analysis::cost::{distances, for_each_element};
 use crate::analysis::traps::axes_may_move;
-use crate::loops::{Map, Program, Spread, Stmt, VarId};
+use crate::loops::{Element, Expr, Map, Program, Spread, Stmt, VarId, walk};
 
 pub fn run(program: &mut Program) {
     program.top_down(&mut |program, stmt, around| {
@@ -25,16 +27,28 @@ pub fn run(program: &mut Program) {
 /// Says whether anything has moved.
 fn reorder(map: &mut Map) -> bool {
     let counters: Vec<VarId> = map.axes.iter().map(|axis| axis.var).collect();
-    let mut costs = vec![0; counters.len()];
-    for_each_element(&map.body, &mut |element, weight| {
+    let add = |costs: &mut [u32], element: &Element, weight: u32| {
         costs.iter_mut().zip(distances(element, &counters)).for_each(|(cost, distance)| *cost += weight * distance);
+    };
+    let (mut costs, mut of_updates) = (vec![0; counters.len()], vec![0; counters.len()]);
+    for_each_element(&map.body, &mut |element, weight| add(&mut costs, element, weight));
+    walk(&map.body, &mut |stmt| {
+        if let Stmt::Update(update) = stmt
+            && let Expr::Element(element) = &update.target
+        {
+            add(&mut of_updates, element, 1);
+        }
     });
     // An axis that no address shows, such as one that goes through a symbol, gives no reason to move anything.
     if costs.contains(&0) {
         costs.fill(0);
     }
+    // Where the cost is the same, as in `y[i] += x[i + k] * w[k]`, the axis that is summed over is often short.
+    // The one that moves both the operands and the result makes the better vector loop.
+    let moves_both = |axis: usize| (1..costs[axis]).contains(&of_updates[axis]);
     let mut order: Vec<usize> = (0..counters.len()).collect();
-    order.sort_by_key(|axis| (std::cmp::Reverse(costs[*axis]), !map.division.divided.contains(&counters[*axis])));
+    order
+        .sort_by_key(|&axis| (Reverse(costs[axis]), moves_both(axis), !map.division.divided.contains(&counters[axis])));
     // The axes that are not free keep their order among themselves.
     let is_bound = |axis: &usize| !map.division.free.contains(&counters[*axis]);
     let places = order.iter_mut().filter(|axis| is_bound(axis));
