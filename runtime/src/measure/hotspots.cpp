@@ -91,6 +91,9 @@ string samples_json(const Source& source) {
 /// In shorter calls, a few system calls at both ends would show.
 static bool follows_long_call(const Row& row) { return !row.previous_ns || row.previous_ns >= 500000; }
 
+/// Setting and clearing a wall-clock timer takes up to 0.1 ms in a virtual machine.
+static bool can_afford_wall_clock(const Row& row) { return !row.previous_ns || row.previous_ns >= 5000000; }
+
 /// Starts sampling the calling thread, in the frame above `top`.
 static void begin(Activity& activity, Channel& channel, Code& code, void* top, bool wants_wall_clock) {
   Instrument& instrument = *static_cast<Row*>(activity.cell)->source->instrument;
@@ -119,7 +122,7 @@ void begin_sampled_call(Activity& activity, Channel& channel, Code& code, u32 sl
   Row& row = static_cast<Row&>(*activity.cell);
   if (follows_long_call(row)) row.kernel_at_open = kernel_work();
   activity.threads = 1;
-  begin(activity, channel, code, __builtin_frame_address(0), !may_sleep && follows_long_call(row));
+  begin(activity, channel, code, __builtin_frame_address(0), !may_sleep && can_afford_wall_clock(row));
 }
 
 void end_sampled_call(Activity& activity) noexcept {
