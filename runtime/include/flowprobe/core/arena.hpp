@@ -44,7 +44,7 @@ class Arena {
   Arena* for_team() { return this; }
 
   // Gives up as many idle pages as `bytes` of new memory elsewhere will take.
-  void make_room(int64_t bytes) {
+  __attribute__((noinline)) void make_room(int64_t bytes) {
     if (bytes < detail::least_discard) return;
     const detail::SpinGuard guard(is_locked_);
     const int64_t idle = min(bytes, int64_t(touched_ - top()));
@@ -85,12 +85,12 @@ class Arena {
     last_ = last_->above = &piece;
   }
 
-  void give_back(Piece& piece) {
+  __attribute__((noinline)) void give_back(Piece& piece) {
     &piece == last_ ? void(last_ = piece.below) : take_out(piece);
     piece.chunk = nullptr;
   }
 
-  __attribute__((noinline)) void take_out(Piece& piece) {
+  void take_out(Piece& piece) {
     if (piece.chunk == chunk_) {
       piece.above->below = piece.below;
       piece.below->above = piece.above;
@@ -101,7 +101,7 @@ class Arena {
   }
 
   // Takes pages into use for a piece of `padded` bytes, and returns where that begins.
-  __attribute__((noinline)) uintptr_t extend(uintptr_t padded, size_t boundary, const char* name, int64_t bytes) {
+  __attribute__((noinline, cold)) uintptr_t extend(uintptr_t padded, size_t boundary, const char* name, int64_t bytes) {
     const int64_t room = int64_t(padded + boundary), used = int64_t(top() - floor_.end);
     peak_ = max(peak_, in_closed_chunks_ + used + room);
     if (room > int64_t(end_ - top())) open_chunk(room, name, bytes);
@@ -178,11 +178,9 @@ class ArenaBuffer {
 
   // Room for `count` elements with undefined values.
   template <class T> T* allocate(int64_t count, const char* name, size_t alignment = 64) {
-    release();
     alignment = max(alignment, alignof(T));
-    if (count <= int64_t(sizeof small_ / sizeof(T)) && alignment <= 64) return reinterpret_cast<T*>(small_);
-    arena_.take(piece_, detail::bytes_of(count, sizeof(T), name), detail::boundary_for(alignment), name);
-    return reinterpret_cast<T*>(piece_.begin);
+    const bool is_small = count <= int64_t(sizeof small_ / sizeof(T)) && alignment <= 64;
+    return static_cast<T*>(is_small ? (release(), small_) : from_arena(count, sizeof(T), name, alignment));
   }
 
   void release() {
@@ -190,6 +188,13 @@ class ArenaBuffer {
   }
 
  private:
+  // Inlined at every temporary, this and `give_back` would double the time that a graph takes to compile.
+  __attribute__((noinline)) void* from_arena(int64_t count, size_t size, const char* name, size_t alignment) {
+    release();
+    arena_.take(piece_, detail::bytes_of(count, size, name), detail::boundary_for(alignment), name);
+    return reinterpret_cast<void*>(piece_.begin);
+  }
+
   Arena& arena_;
   Arena::Piece piece_;
   alignas(64) unsigned char small_[256];
