@@ -117,7 +117,7 @@ fn marks_that_fail_for_one_cause_share_a_warning() {
     let marked = nodes.iter_mut().filter(|node| node["type"] != "MapExit");
     let count = marked.map(|node| node["attributes"]["instrument"] = json!("FPGA")).count();
     let sandbox = Sandbox::new();
-    let warnings = generate(&sandbox.write("marked.sdfg", json.to_string()), &[]).1;
+    let warnings = generate(sandbox.write("marked.sdfg", json.to_string()), &[]).1;
     assert_eq!(warnings.matches("warning:").count(), 1, "{warnings}");
     assert!(
         count > 4 && warnings.contains(&format!("({count} elements: ")) && warnings.contains(", ...)"),
