@@ -67,20 +67,30 @@ class Tracer {
     return Step::lost;
   }
 
-  /// Where tables are missing or wrong, it takes the first word on the stack from which they lead to a call of ours.
+  /// Whether the tables lead from `frame` to where the thread entered the graph, as they do not from a stale word.
+  bool leads_to_top(Frame frame) {
+    Step step = Step::done;
+    while (step == Step::done && frame.sp <= top_) step = follow_tables(frame);
+    return step != Step::lost;
+  }
+
+  /// Where tables are missing or wrong, it searches the stack for a word from which they lead to a call of ours. It takes
+  /// the first from which they lead on to the top, or else the first.
   bool out_to_ours(Frame& frame, bool starts_in_ours) {
     const u64 first_pc = frame.pc;
     const Step step = follow_tables(frame);
     // A team's threads have no further frame of ours, and a search could only find a stale one.
     if (step != Step::lost || (starts_in_ours && (frame.is_calling || frame.pc != first_pc))) return step == Step::done;
-    Frame guess{};
+    Frame guess{}, first{};
     for (u64 at = frame.sp; at < frame.sp + search_bytes && at <= top_ && stack_.read(at, guess.pc); at += sizeof at) {
       guess = {guess.pc, at + sizeof at, frame.fp, 0, true};
       if (!is_ours(guess) && follow_tables(guess) != Step::done) continue;
       const CallSite call = call_at(guess);
-      if (starts_in_ours ? call.is_call : call.slot != 0) return frame = guess, true;
+      if (!(starts_in_ours ? call.is_call : call.slot != 0)) continue;
+      if (leads_to_top(guess)) return frame = guess, true;
+      if (!first.pc) first = guess;
     }
-    return false;
+    return first.pc && (frame = first, true);
   }
 
   /// The function that goes with `slot`, or else the file that holds `address`.
