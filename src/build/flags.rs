@@ -4,7 +4,8 @@
 pub(crate) const LIBRARY: &[&str] = &["-std=c++17", "-fPIC", "-fvisibility=hidden"];
 
 /// None of these changes a value: sums keep their order, a division stays one, and NaN and -0.0 stay what they are.
-pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-math"];
+/// Loops are aligned, or the speed of a short one would depend on the code before it, probes included.
+pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-math", "-falign-loops=32"];
 
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
