@@ -4,7 +4,7 @@ use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 
 use crate::api::{Level, Options, Vendor};
 use crate::loops::{Detail, Program, text, verify};
-use crate::opt::{arena, copies, divide, order, overlap, private, restrict, small, sums};
+use crate::opt::{arena, copies, divide, narrow, order, overlap, private, restrict, small, sums};
 use crate::target::{gpu, host};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ enum Step {
 }
 
 /// What follows `lower`, and the counting of work.
-const PASSES: [(&str, Step); 14] = [
+const PASSES: [(&str, Step); 15] = [
     ("arguments", Step::Optional(overlap::declare)),
     ("copies", Step::Either(copies::plainly, copies::tuned)),
     ("small", Step::Optional(small::run)),
@@ -35,6 +35,7 @@ const PASSES: [(&str, Step); 14] = [
     ("private", Step::Optional(private::run)),
     ("arena", Step::Optional(arena::run)),
     ("overlap", Step::Optional(overlap::test)),
+    ("narrow", Step::Optional(narrow::run)),
 ];
 
 /// The names of the passes, in their order. One that a level leaves out changes nothing.

@@ -44,7 +44,8 @@ impl Poly {
         Poly::of(&element.terms().fold(Expr::Int(0), |sum, (index, stride)| sum + index.clone() * stride.clone()))
     }
 
-    fn factor(expr: Expr) -> Poly {
+    /// `expr` as it is.
+    pub fn factor(expr: Expr) -> Poly {
         Poly { terms: vec![(vec![expr], 1)], offset: 0 }
     }
 
@@ -125,6 +126,16 @@ impl Poly {
         let mut sum = self.clone();
         other.terms().try_for_each(|(factors, own)| sum.add_term(factors.to_vec(), own.checked_mul(times)?))?;
         Some(sum)
+    }
+
+    /// The greater multiple of each product, where none is negative.
+    pub fn termwise_max(&self, other: &Poly) -> Option<Poly> {
+        let mut both = self.clone();
+        for (factors, times) in other.terms() {
+            let own = self.terms().find(|(own, _)| *own == factors).map_or(0, |(_, own)| own);
+            both.add_term(factors.to_vec(), (times - own).max(0))?;
+        }
+        Some(both)
     }
 
     pub fn times(&self, other: &Poly) -> Option<Poly> {

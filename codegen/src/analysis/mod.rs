@@ -5,6 +5,7 @@
 //! |---|---|
 //! | What is read and written? | [`access`] for one statement, summed up by [`effects`] |
 //! | What is an index in normal form, and what are its bounds? | [`affine`] and [`ranges`] |
+//! | How large can the integers of a kernel get? | [`magnitudes`] |
 //! | May two names mean one memory, or two indices one element? | [`alias`] |
 //! | Which iterations of a map depend on each other? | [`dependence`] |
 //! | Does a value live on into some code? | [`liveness`] |
@@ -18,5 +19,6 @@ pub mod cost;
 pub mod dependence;
 pub mod effects;
 pub mod liveness;
+pub mod magnitudes;
 pub mod ranges;
 pub mod traps;

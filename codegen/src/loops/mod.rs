@@ -22,13 +22,13 @@ mod work;
 
 pub use buffer::{Buffer, Element, Window};
 pub use expr::Expr;
-pub use nest::{Axis, For, Hint, Map, Parallel, Spread};
-pub use op::{Among, Binary, Conduct, Literal, Op, Place, Routine, Unary, Unit, class, unknown};
+pub use nest::{Axis, For, Hint, Map, Occupancy, Parallel, Spread};
+pub use op::{Among, Binary, Conduct, Literal, Op, Place, Routine, Unary, Unit, class, index_type, unknown};
 pub use passes::Around;
 pub use program::{Apart, DeviceCode, Function, Program, Workspace};
 pub use site::{Detail, Library, Remark, Site, SiteId, Sites, SymbolMark};
 pub use stmt::{
-    Allocate, Binding, Combine, Copy, Foreign, LabelId, Launch, Outlined, Parameter, Restrict, Sharing, Stmt, Update,
+    Allocate, Binding, Combine, Copy, Foreign, Indices, LabelId, Launch, Outlined, Parameter, Restrict, Sharing, Stmt, Update,
 };
 pub use vars::{Home, Reach, Var, VarId, VarSet, Vars, holds_pointers};
 pub use visit::{any, free_variables, jumps_out, rewrite_all, walk, walk_mut};

@@ -79,6 +79,8 @@ impl For {
 pub enum Hint {
     /// Unrolled that many times, or wholly.
     Unroll(Option<i64>),
+    /// Not unrolled, which in a kernel would cost registers.
+    Rolled,
     /// Shared among the team by OpenMP, with this kind of schedule and chunk size, or 0 for none.
     Share(&'static str, u32),
     /// In vector lanes, each with its own part of these totals, provided that the condition holds.
@@ -94,7 +96,8 @@ pub enum Spread {
     Threads,
     /// Over the threads of the team that reaches the map, which then wait for each other.
     Team,
-    /// A kernel: over thread blocks if it holds a `GpuBlock` map, and else over all its threads.
+    /// A kernel, or the grid of the persistent one around it: over thread blocks if it holds a `GpuBlock` map, and else
+    /// over all the threads.
     GpuGrid,
     /// Over the threads of one block of the enclosing kernel.
     GpuBlock,
@@ -119,8 +122,21 @@ pub struct Map {
     pub omp_schedule: Option<(&'static str, u32)>,
     /// The threads of a block in each dimension, if the graph chooses them.
     pub gpu_block_size: Option<Vec<Expr>>,
+    pub occupancy: Occupancy,
+    /// Whether it is a kernel without axes, whose whole grid runs the body once.
+    pub is_persistent: bool,
     /// One iteration. No jump leaves it.
     pub body: Vec<Stmt>,
+}
+
+/// What the GPU's compiler is told about how many of a kernel's threads run at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupancy {
+    /// The most threads in a block, if the graph says more than the block does, and the fewest blocks on a processor.
+    Bounded { threads: Option<i64>, blocks: Option<i64> },
+    Unbounded,
+    /// The most for each thread.
+    Registers(u32),
 }
 
 /// What has been decided about a map's threads.
@@ -137,9 +153,20 @@ pub struct Division {
 impl Map {
     /// A map whose iterations are all independent, but for updates.
     pub fn new(label: impl Into<Name>, spread: Spread, axes: Vec<Axis>, body: Vec<Stmt>) -> Map {
-        let (label, promised, division) = (label.into(), axes.len(), Division::default());
-        let (omp_threads, omp_schedule, gpu_block_size) = (0, None, None);
-        Map { label, spread, axes, promised, division, unroll: false, omp_threads, omp_schedule, gpu_block_size, body }
+        Map {
+            label: label.into(),
+            spread,
+            promised: axes.len(),
+            axes,
+            division: Division::default(),
+            unroll: false,
+            omp_threads: 0,
+            omp_schedule: None,
+            gpu_block_size: None,
+            occupancy: Occupancy::Bounded { threads: None, blocks: None },
+            is_persistent: false,
+            body,
+        }
     }
 
     pub fn is_axis(&self, var: VarId) -> bool {

@@ -137,7 +137,9 @@ impl Binary {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
-    /// Along x, y or z.
+    /// The position along x, y or z of the thread's or the block's iteration, whichever launch runs it.
+    Iteration(Among, usize),
+    /// Along x, y or z, within this launch.
     Index(Among, usize),
     Count(Among, usize),
     /// Over all three dimensions.
@@ -211,4 +213,9 @@ pub fn class(name: &str) -> Type {
 /// The type of what the user's own C++ returns, which only the C++ compiler knows.
 pub fn unknown() -> Type {
     Type::Opaque(Name::new_static("auto"))
+}
+
+/// The signed integer of 32 or 64 bits for which a kernel is compiled. Such a value meets only its like and literals.
+pub fn index_type() -> Type {
+    Type::Opaque(Name::new_static("fp_index"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flowprobe_ir::{Name, Storage, Type};
 
-use super::{Axis, Binary, Expr, For, Map, Parallel, SiteId, Spread, VarId, Vars, Window, class};
+use super::{Axis, Binary, Expr, For, Hint, Map, Occupancy, Parallel, SiteId, Spread, VarId, Vars, Window, class};
 use crate::reduction::Reduction;
 
 /// A temporary of at most this many elements lives on the stack.
@@ -54,9 +54,9 @@ impl Stmt {
         Stmt::For(Box::new(For::new(axis, body)))
     }
 
-    /// A loop whose step is positive.
+    /// A GPU thread's loop over its share of a range. The step is positive.
     pub fn stride(axis: Axis, body: Vec<Stmt>) -> Stmt {
-        Stmt::For(Box::new(For { test: Some(Binary::Lt), ..For::new(axis, body) }))
+        Stmt::For(Box::new(For { test: Some(Binary::Lt), hint: Some(Hint::Rolled), ..For::new(axis, body) }))
     }
 
     pub fn when(condition: Expr, then: Vec<Stmt>) -> Stmt {
@@ -76,6 +76,8 @@ pub enum Sharing {
     Undecided,
     Alone,
     Atomic,
+    /// Every thread of a GPU block runs it, and sets its own target to the combination of all their values.
+    Gathered,
 }
 
 /// How an old and a new value make the result.
@@ -309,12 +311,28 @@ pub struct Launch {
     pub shared_bytes: Expr,
     /// A constant bound on the threads of a block.
     pub most_threads: Expr,
+    pub occupancy: Occupancy,
+    /// The iterations along x, y and z that the grid covers. Like `axes` it is a fact, and is not evaluated.
+    pub extent: Vec<Expr>,
+    /// Those that threads or blocks divide. Outside its axis, a variable is at most compared with the stop.
+    pub axes: Vec<Axis>,
+    pub indices: Indices,
     /// The body's free variables.
     pub parameters: Vec<Parameter>,
     pub body: Vec<Stmt>,
 }
 
-/// A kernel's parameter. The flags are for a pointer.
+/// The bits in a kernel's [`index_type`](super::index_type).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indices {
+    /// Nothing has that type.
+    Wide,
+    Narrow,
+    /// There is a version for each, between which the shape chooses.
+    Either,
+}
+
+/// A kernel's parameter. The first two flags are for a pointer.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
     pub var: VarId,
@@ -322,4 +340,6 @@ pub struct Parameter {
     pub constant: bool,
     /// Whether no other parameter reaches the same memory.
     pub restrict: bool,
+    /// Whether the kernel takes it as an index. Its body then converts it to that type wherever it uses it.
+    pub is_index: bool,
 }

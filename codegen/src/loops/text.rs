@@ -255,6 +255,7 @@ impl<'p> Writer<'p> {
         head += if counted.declares { "" } else { " | symbol" };
         head += if counted.independent { " | independent" } else { "" };
         head + &match &counted.hint {
+            Some(Hint::Rolled) => " | rolled".to_owned(),
             None => String::new(),
             Some(Hint::Unroll(_)) => " | unroll".to_owned(),
             Some(Hint::Share(kind, _)) => format!(" | share {kind}"),

@@ -3,7 +3,7 @@
 use flowprobe_ir::Type;
 use rustc_hash::FxHashSet;
 
-use super::{Expr, Function, Home, LabelId, Op, Program, SiteId, Stmt, VarId};
+use super::{Expr, Function, Home, LabelId, Op, Program, SiteId, Stmt, VarId, index_type};
 
 /// The broken rules, each with the site that it is in.
 pub fn problems(program: &Program) -> Vec<String> {
@@ -92,7 +92,7 @@ impl Verifier<'_> {
             Stmt::While(_, steps, _) if !steps.iter().all(|step| matches!(step, Stmt::Assign(..))) => {
                 "a loop's step is no assignment"
             }
-            Stmt::For(inner) if !vars[inner.axis.var].ty.is_integer() => "a counter is no integer",
+            Stmt::For(inner) if !is_whole(&vars[inner.axis.var].ty) => "a counter is no integer",
             Stmt::Map(map) if map.axes.iter().any(|axis| vars[axis.var].ty != Type::Int64) => {
                 "a map's counter does not have 64 bits"
             }
@@ -121,8 +121,8 @@ impl Verifier<'_> {
                 return Some(format!("`{}` is used as {}", vars[*var].name, expr.ty()));
             }
             (Expr::Element(element), _) => {
-                let is_whole = |(index, stride): (&Expr, &Expr)| index.ty().is_integer() && stride.ty().is_integer();
-                element.indices.len() == element.buffer.strides.len() && element.terms().all(is_whole)
+                let are_whole = |(index, stride): (&Expr, &Expr)| is_whole(index.ty()) && is_whole(stride.ty());
+                element.indices.len() == element.buffer.strides.len() && element.terms().all(are_whole)
             }
             (_, Some((Op::Binary(op), operands))) => {
                 operands.len() == 2 && (*expr.ty() == Type::Bool || !(op.is_comparison() || op.is_logical()))
@@ -134,6 +134,10 @@ impl Verifier<'_> {
         };
         (!is_sound).then(|| format!("`{}` has the wrong operands", super::text::expression(expr, vars)))
     }
+}
+
+fn is_whole(ty: &Type) -> bool {
+    ty.is_integer() || *ty == index_type()
 }
 
 fn reaches(place: Place<'_>, label: LabelId) -> bool {

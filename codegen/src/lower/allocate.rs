@@ -217,7 +217,7 @@ impl<'g> Lowerer<'g> {
             vec![Stmt::Assign(located.pointer.clone().at(axis.counter()), Expr::zero(located.data.dtype.clone()))];
         let spread = match self.around.context {
             Context::Device if self.around.per_block => Spread::GpuBlock,
-            Context::Device => Spread::Sequential,
+            Context::Device if !self.around.per_grid => Spread::Sequential,
             _ => Spread::GpuGrid,
         };
         Stmt::Map(Box::new(Map::new(format!("zero_{name}"), spread, vec![axis], body)))

@@ -46,6 +46,11 @@ fn holds_map(at: At<'_>, entry: NodeId, test: &dyn Fn(&Schedule) -> bool) -> boo
     })
 }
 
+/// The iterations of a dynamic map are shared among a block's threads like those of any other.
+fn divides_block(schedule: &Schedule) -> bool {
+    *schedule == Schedule::GpuThreadBlock || schedule.is_gpu_dynamic()
+}
+
 /// A range is read once, so `out` copies whatever a bound names and the body may change.
 fn hold_bounds(map: &mut Map, vars: &mut Vars, out: &mut Vec<Stmt>) {
     let effects = Effects::of(&map.body);
@@ -84,6 +89,7 @@ impl<'g> Lowerer<'g> {
         let mut out = self.dynamic_inputs(at, entry)?;
         let nest = match map.schedule {
             Schedule::CpuPersistent => self.team(at, entry, map)?,
+            _ if map.schedule.is_gpu_persistent() && self.around.context != Context::Device => self.resident(at, entry, map)?,
             _ => self.nest(at, entry, map, spread, &mut out)?,
         };
         out.push(nest);
@@ -105,7 +111,6 @@ impl<'g> Lowerer<'g> {
             let body = self.scope_body(at, entry)?;
             return super::mpi::rank_map(&mut self.program, &axes, body);
         }
-        let sizes = map.gpu_block_size.as_ref().map(|sizes| sizes.iter().map(|size| self.index(size)).collect());
         let mut lowered = Map {
             // As in DaCe, the host's threads divide the first axis, and a graph may rely on the order of the others.
             promised: match spread {
@@ -116,8 +121,7 @@ impl<'g> Lowerer<'g> {
             unroll: map.unroll || map.schedule == Schedule::Unrolled,
             omp_threads: map.omp_threads,
             omp_schedule: map.omp_schedule,
-            gpu_block_size: sizes.transpose()?,
-            ..Map::new(at.state.graph[entry].meta.label.clone(), spread, axes, Vec::new())
+            ..self.tuned(at, entry, map, spread, axes)?
         };
         self.enter(at, entry, spread);
         lowered.body = self.scope_body(at, entry)?;
@@ -162,7 +166,8 @@ impl<'g> Lowerer<'g> {
             Spread::GpuGrid => {
                 self.note_device_use(true);
                 self.around.context = Context::Device;
-                self.around.per_block = holds_map(at, entry, &|schedule| *schedule == Schedule::GpuThreadBlock);
+                self.around.per_grid = false;
+                self.around.per_block = holds_map(at, entry, &divides_block);
             }
         }
     }
@@ -173,12 +178,14 @@ impl<'g> Lowerer<'g> {
             (Schedule::Mpi, _) => {
                 refuse!("a map with the MPI schedule is inside a parallel map"; help: "make it the outer one")
             }
-            (Schedule::GpuThreadBlock, Context::Device) if self.around.per_block => Spread::GpuBlock,
+            (_, Context::Device) if self.around.per_block && divides_block(schedule) => Spread::GpuBlock,
+            (Schedule::GpuDevice | Schedule::Default | Schedule::GpuDefault, _) if self.around.per_grid => Spread::GpuGrid,
             (_, Context::Device) | (Schedule::Sequential | Schedule::Unrolled, _) => Spread::Sequential,
-            (Schedule::GpuThreadBlock, _) => {
+            _ if divides_block(schedule) => {
                 refuse!("a thread-block map is not inside a GPU_Device map"; help: "put one around it, or make it GPU_Device")
             }
             (Schedule::GpuDevice, _) => Spread::GpuGrid,
+            _ if schedule.is_gpu_persistent() => Spread::GpuGrid,
             (Schedule::Default | Schedule::GpuDefault, _) if self.touches_device(at, entry) => Spread::GpuGrid,
             (Schedule::Multicore, _) if self.around.whole_team => Spread::Team,
             (Schedule::Default, _) if self.around.whole_team && self.around.spread == Some(Spread::Threads) => {

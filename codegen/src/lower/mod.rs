@@ -15,6 +15,7 @@ mod expression;
 mod foreign;
 mod index;
 mod interface;
+mod kernel;
 mod library;
 mod lifetimes;
 mod location;
@@ -122,6 +123,8 @@ struct Surroundings {
     spread: Option<Spread>,
     /// Whether the code runs once for each thread block, outside its thread-block maps.
     per_block: bool,
+    /// Whether it runs once for the grid of a persistent kernel, outside its maps.
+    per_grid: bool,
     /// Whether all the threads of a `CPU_Persistent` map run the code.
     whole_team: bool,
 }

@@ -6,6 +6,7 @@
 pub mod arena;
 pub mod copies;
 pub mod divide;
+pub mod narrow;
 pub mod order;
 pub mod overlap;
 pub mod private;

@@ -27,7 +27,7 @@ impl<'p> Printer<'p> {
         let mut needs_state = free.iter().any(|var| vars[*var].home == Home::State);
         walk(body, &mut |stmt| match stmt {
             Stmt::Text(text) => needs_state |= text.contains("__state"),
-            Stmt::Outlined(inner) => free.extend(self.conventions[&inner.name].apart),
+            Stmt::Outlined(inner) => free.extend(self.conventions.functions[&inner.name].apart),
             _ => {}
         });
         free.retain(|var| vars[*var].home == Home::Local);
@@ -63,7 +63,7 @@ impl<'p> Printer<'p> {
     }
 
     pub(super) fn outlined(&mut self, function: &'p Outlined) {
-        let (vars, convention) = (&self.program.vars, &self.conventions[&function.name]);
+        let (vars, convention) = (&self.program.vars, &self.conventions.functions[&function.name]);
         let mut captures = self.captures(&function.body);
         let flag = captures.iter().position(|var| Some(*var) == convention.apart).map(|at| captures.remove(at));
         let passing = |var: VarId| match &vars[var].ty {

@@ -32,7 +32,7 @@ mod visit;
 
 pub use crate::reduction::Reduction;
 pub use crate::verbatim::Verbatim;
-pub(crate) use convention::{Convention, Conventions, Passing};
+pub(crate) use convention::{Convention, Conventions, Indices, KernelConvention, ORIGIN, Occupancy, Passing};
 pub use ex::Ex;
 pub use loops::{Axis, For, Map, Parallel, Spread};
 pub use memory::{Allocate, Combine, Copy, Update, Window};

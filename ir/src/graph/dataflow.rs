@@ -169,6 +169,53 @@ spelled!(
     }
 );
 
+impl Schedule {
+    /// Whether it is DaCe's `GPU_Persistent`: a kernel whose whole grid runs the body once, and divides the maps in it.
+    pub fn is_gpu_persistent(&self) -> bool {
+        self.name() == "GPU_Persistent"
+    }
+
+    /// Whether it is DaCe's `GPU_ThreadBlock_Dynamic`: a range that differs between the iterations of a kernel.
+    pub fn is_gpu_dynamic(&self) -> bool {
+        self.name() == "GPU_ThreadBlock_Dynamic"
+    }
+}
+
+/// What a map's author tells the GPU's compiler about its kernel. Zero and empty text mean nothing.
+///
+/// ```
+/// use flowprobe_ir::{KernelLimits, NodeId, State};
+///
+/// let (mut state, mut limits) = (State::default(), KernelLimits::default());
+/// limits.registers = 64;
+/// state.set_kernel_limits(NodeId(0), limits);
+/// assert_eq!(state.kernel_limits(NodeId(0)).registers, 64);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelLimits {
+    /// DaCe's `gpu_launch_bounds`: the arguments of `__launch_bounds__`, or `-1` for none.
+    pub launch_bounds: Name,
+    /// DaCe's `gpu_min_warps_per_eu`, which is their second.
+    pub least_resident: u32,
+    /// DaCe's `gpu_maxnreg`, which takes their place.
+    pub registers: u32,
+}
+
+impl State {
+    /// Those of the map with this entry node.
+    pub fn kernel_limits(&self, entry: NodeId) -> KernelLimits {
+        self.layout.kernel_limits.get(&entry).cloned().unwrap_or_default()
+    }
+
+    /// Replaces those of the map with this entry node.
+    pub fn set_kernel_limits(&mut self, entry: NodeId, limits: KernelLimits) {
+        if limits != self.kernel_limits(entry) {
+            self.layout.kernel_limits.insert(entry, limits);
+        }
+    }
+}
+
 /// A scope whose iterations are independent of each other.
 #[derive(Clone, Debug)]
 pub struct Map {

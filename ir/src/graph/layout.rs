@@ -27,6 +27,8 @@ use crate::{Diagnostic, Result, refuse};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
+    /// The author's, and not worked out. They are here because a public struct cannot get a new field.
+    pub(crate) kernel_limits: FxHashMap<NodeId, super::KernelLimits>,
     /// The entry node around each node. An exit lies in the scope that it closes.
     scope: Vec<Option<NodeId>>,
     /// How many scopes lie around each node.
@@ -47,7 +49,7 @@ pub struct Layout {
 impl Layout {
     pub(crate) fn of(state: &State) -> Result<Layout> {
         let nodes = state.graph.len();
-        let mut layout = Layout { scope: vec![None; nodes], depth: vec![0; nodes], ..Layout::default() };
+        let mut layout = Layout { kernel_limits: state.layout.kernel_limits.clone(), scope: vec![None; nodes], depth: vec![0; nodes], ..Layout::default() };
         let order = execution_order(state)?;
         for &node in &order {
             layout.place(state, node).map_err(|problem| problem.within(state.graph[node].describe()))?;

@@ -18,7 +18,7 @@ macro_rules! spelled {
                 #[doc = concat!("DaCe calls it `", $text, "`.")]
                 $variant,
             )*
-            /// One that flowprobe does not support.
+            /// Any other, by its name. Most of them are not supported.
             Other($crate::Name),
         }
 

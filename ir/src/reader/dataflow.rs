@@ -3,7 +3,7 @@
 use super::json::{Json, malformed};
 use super::{Reader, code_text, dangling, ends, mark, numbered};
 use crate::{
-    Access, BinaryOp, Code, Consume, Digraph, Edge, Expr, GpuUnit, Library, Map, Memlet, Name, Nested, Node, NodeId,
+    Access, BinaryOp, Code, Consume, Digraph, Edge, Expr, GpuUnit, KernelLimits, Library, Map, Memlet, Name, Nested, Node, NodeId,
     NodeKind, Range, Result, Schedule, State, Support, Tasklet, Type, Within, refuse,
 };
 
@@ -14,6 +14,16 @@ fn names(attributes: &Json, key: &str) -> Result<Vec<Name>> {
 
 fn schedule(attributes: &Json) -> Schedule {
     attributes.get("schedule").as_str().map(Schedule::named).unwrap_or_default()
+}
+
+fn kernel_limits(attributes: &Json) -> KernelLimits {
+    let (count, bounds) = (|key| attributes.get(key).as_count().unwrap_or(0), attributes.get("gpu_launch_bounds"));
+    let bounds = bounds.as_str().map(|text| Name::new(text.trim())).or(bounds.as_count().map(|count| count.to_string().into()));
+    KernelLimits {
+        launch_bounds: bounds.filter(|text| text != "0").unwrap_or_default(),
+        least_resident: count("gpu_min_warps_per_eu"),
+        registers: count("gpu_maxnreg"),
+    }
 }
 
 impl Reader<'_> {
@@ -31,13 +41,17 @@ impl Reader<'_> {
         }
         let attributes = json.get("attributes");
         let symbol_mark = mark(attributes.get("symbol_instrument"));
-        Ok(State {
+        let mut state = State {
             graph,
             nosync: attributes.flag("nosync")?,
             symbol_mark_condition: self.mark_condition(attributes.get("symbol_instrument_condition"))?,
             symbol_mark,
             layout: Default::default(),
-        })
+        };
+        for (id, node) in nodes.iter().enumerate().filter(|(_, node)| node.get("type").as_str() == Some("MapEntry")) {
+            state.set_kernel_limits(NodeId(id as u32), kernel_limits(node.get("attributes")));
+        }
+        Ok(state)
     }
 
     fn mark_condition(&mut self, json: &Json) -> Result<Option<Code>> {

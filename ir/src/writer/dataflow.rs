@@ -80,7 +80,11 @@ impl Writer<'_> {
         let inputs = state.graph.incoming(id).into_iter().map(|edge| &edge.weight.dst_connector);
         let outputs = state.graph.outgoing(id).into_iter().map(|edge| &edge.weight.src_connector);
         let (class, attributes) = self.node_kind(state, node);
+        let limits = state.kernel_limits(id);
         let attributes = attributes
+            .with_some("gpu_launch_bounds", Some(limits.launch_bounds.as_str()).filter(|text| !text.is_empty()))
+            .with_some("gpu_min_warps_per_eu", Some(limits.least_resident).filter(|count| *count > 0))
+            .with_some("gpu_maxnreg", Some(limits.registers).filter(|count| *count > 0))
             .with("in_connectors", connectors(inputs, &node.input_types))
             .with("out_connectors", connectors(outputs, &node.output_types));
         let entry = match node.kind {

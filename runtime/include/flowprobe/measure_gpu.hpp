@@ -42,6 +42,8 @@ class EventPool {
   __attribute__((noinline)) Pair* open(u32 slot, gpu::Stream stream) noexcept {
     const Cell* cell = admit(channel_, slot);
     if (!cell) return nullptr;
+    // Captured work runs later, any number of times, and its events may not be read.
+    if (gpu::vendor::is_capturing(stream)) return count_dropped(channel_, slot), nullptr;
     Guard guard(mutex_);
     Pair* pair = take();
     if (pair && !succeeds(FP_GPU(EventRecord)(pair->start, stream))) destroy(pair), pair = nullptr;
@@ -68,6 +70,7 @@ class EventPool {
   void drain() noexcept {
     Guard guard(mutex_);
     collect_finished();
+    const gpu::vendor::BesideCapture beside;
     for (Pair* pair = oldest_; pair; pair = pair->next) (void)succeeds(FP_GPU(EventSynchronize)(pair->end));
     newest_ = nullptr;
     while (Pair* pair = pop(oldest_)) read(pair);
@@ -133,6 +136,8 @@ class EventPool {
 
   /// A stream keeps its order, so after one pair that has not finished the later ones there are not asked.
   void collect_finished() {
+    if (!oldest_) return;
+    const gpu::vendor::BesideCapture beside;
     u64 busy_tracks = 0;
     newest_ = nullptr;
     for (Pair** link = &oldest_; Pair* pair = *link;) {

@@ -52,7 +52,13 @@ void explain(const char* format, std::va_list values) {
   std::fprintf(stderr, "flowprobe emulator: %s\n", text);
 }
 
-Status check_shape(const Launch& launch, const void* kernel, const char* label) {
+int shared_limit(const void* kernel, Vendor vendor, std::size_t static_bytes) {
+  const auto asked = shared_allowance.find(kernel);
+  if (vendor == Vendor::cuda && asked != shared_allowance.end()) return static_cast<int>(asked->second);
+  return static_cast<int>((vendor == Vendor::hip ? hip_shared_bytes : default_shared_bytes) - static_bytes);
+}
+
+Status check_shape(const FullLaunch& launch, const void* kernel, const char* label) {
   const dim3 grid = launch.grid, block = launch.block;
   const auto fits = [&](unsigned blocks, unsigned threads, Attribute limit) {
     const bool too_many_threads = launch.vendor == Vendor::hip && std::uint64_t{blocks} * threads > UINT_MAX;
@@ -65,12 +71,14 @@ Status check_shape(const Launch& launch, const void* kernel, const char* label) 
     return reject(invalid_configuration, "%s: a grid of %ux%ux%u blocks of %ux%ux%u threads is outside the device's limits",
                   label, grid.x, grid.y, grid.z, block.x, block.y, block.z);
   }
-  std::size_t allowed = launch.vendor == Vendor::hip ? hip_shared_bytes : default_shared_bytes;
-  if (const auto asked = shared_allowance.find(kernel); launch.vendor == Vendor::cuda && asked != shared_allowance.end()) {
-    allowed = asked->second;
+  const int allowed = shared_limit(kernel, launch.vendor, launch.static_shared_bytes);
+  if (launch.shared_bytes > static_cast<std::size_t>(allowed)) {
+    return reject(invalid_value, "%s: needs %zu bytes of shared memory beside %zu static ones, but may have %d", label,
+                  launch.shared_bytes, launch.static_shared_bytes, allowed);
   }
-  if (launch.shared_bytes > allowed) {
-    return reject(invalid_value, "%s: needs %zu bytes of shared memory, but may have %zu", label, launch.shared_bytes, allowed);
+  const int resident = resident_blocks * attribute(Attribute::processors, launch.vendor);
+  if (launch.together && std::uint64_t{grid.x} * grid.y * grid.z > static_cast<std::uint64_t>(resident)) {
+    return reject(too_many_resident, "%s: the device holds only %d blocks at once", label, resident);
   }
   return success;
 }
@@ -86,6 +94,7 @@ const Settings& settings() {
       static_cast<std::size_t>(positive("FLOWPROBE_EMULATE_MEMORY", 16ll << 30)),
       choice("FLOWPROBE_EMULATE_QUERY", {"run", "busy"}, "run or busy") == 1,
       choice("FLOWPROBE_EMULATE_HAZARDS", {"on", "off"}, "on or off") == 0,
+      choice("FLOWPROBE_EMULATE_POOLS", {"on", "off"}, "on or off") == 0,
   };
   return read;
 }
@@ -149,6 +158,11 @@ const char* describe(Status status) {
     case not_ready: return "device not ready";
     case illegal_address: return "an illegal memory access was encountered";
     case launch_failure: return "unspecified launch failure";
+    case too_many_resident: return "too many blocks in cooperative launch";
+    case capture_unsupported: return "operation not permitted when stream is capturing";
+    case capture_invalidated: return "operation failed due to a previous error during capture";
+    case capture_implicit: return "operation would make the legacy stream depend on a capturing blocking stream";
+    case captured_event: return "operation not permitted on an event last recorded in a capturing stream";
     default: return "unknown error";
   }
 }
@@ -166,23 +180,28 @@ int attribute(Attribute which, Vendor vendor) {
     case Attribute::max_grid_y:
     case Attribute::max_grid_z: return grid_limit(65535);
     case Attribute::processors: return 2;
-    case Attribute::memory_pools: return 1;
+    case Attribute::memory_pools: return settings().has_pools;
     case Attribute::warp_size: return settings().warp_size ? settings().warp_size : vendor == Vendor::hip ? 64 : 32;
   }
   return 0;
 }
 
-Status allow_shared(const void* kernel, int bytes) {
+int allowed_shared(const void* kernel, Vendor vendor, std::size_t static_bytes) {
+  const std::lock_guard<std::mutex> hold(api_lock);
+  return shared_limit(kernel, vendor, static_bytes);
+}
+
+Status allow_shared(const void* kernel, int bytes, std::size_t static_bytes) {
   const Call call;
-  if (bytes < 0 || static_cast<std::size_t>(bytes) > opt_in_shared_bytes) {
+  if (bytes < 0 || static_cast<std::size_t>(bytes) + static_bytes > opt_in_shared_bytes) {
     return reject(invalid_value, "%s: needs %d bytes of shared memory, but the device has %zu", call.label, bytes,
-                  opt_in_shared_bytes);
+                  opt_in_shared_bytes - static_bytes);
   }
   shared_allowance[kernel] = static_cast<std::size_t>(bytes);
   return success;
 }
 
-Status enqueue(const Launch& launch, const BoundKernel& kernel, const Argument* arguments, std::size_t count) {
+Status enqueue(const FullLaunch& launch, const BoundKernel& kernel, const Argument* arguments, std::size_t count) {
   const Call call;
   const std::shared_ptr<void> closure(kernel.closure, kernel.destroy);
   if (const Status status = check_stream(launch.stream)) return status;
@@ -208,5 +227,11 @@ Status enqueue(const Launch& launch, const BoundKernel& kernel, const Argument* 
   }
   return success;
 }
+
+Status enqueue(const Launch& launch, const BoundKernel& kernel, const Argument* arguments, std::size_t count) {
+  return enqueue(FullLaunch{launch, false, 0}, kernel, arguments, count);
+}
+
+Status allow_shared(const void* kernel, int bytes) { return allow_shared(kernel, bytes, 0); }
 
 }  // namespace flowprobe::emulate

@@ -21,6 +21,7 @@ struct Settings {
   std::size_t memory_bytes;
   bool busy_queries;
   bool check_hazards;
+  bool has_pools;
 };
 const Settings& settings();
 
@@ -51,10 +52,10 @@ struct Point {
   std::size_t stream = 0;
   std::uint64_t count = 0;
 };
-/// Fails if `stream` is neither null nor alive, or the device is broken.
+/// Fails if `stream` is neither null nor alive, may not be used during a capture, or the device is broken.
 Status check_stream(const Stream* stream);
 std::size_t stream_number(const Stream* stream);
-/// Queues `work` and returns the point at which it is done.
+/// Queues `work`, or adds it to the stream's capture, and returns the point at which it is done.
 Point defer(Stream* stream, std::function<void()> work);
 /// Whether the program has made sure that `earlier` comes before the last operation queued on `stream`.
 bool is_ordered(Point earlier, const Stream* stream);
@@ -62,6 +63,18 @@ bool is_ordered(Point earlier, const Stream* stream);
 void catch_up(Point point);
 /// Runs all queued work, as a wait of the program's, which the log attributes to `reason`.
 Status finish_all(const char* reason);
+
+// capture.cpp
+
+/// Whether work on `stream` goes into a graph.
+bool is_captured(const Stream* stream);
+/// Adds `work` to the graph of a stream that `is_captured`.
+void capture(const Stream* stream, std::function<void()> work);
+/// Makes `stream` part of the capture that `origin` is part of.
+void join_capture(const Stream* stream, const Stream* origin);
+/// Fails, and spoils the captures, if `what` is forbidden because one is going on. A thread in relaxed mode may do what
+/// is not `always` forbidden.
+Status check_beside_capture(const char* what, bool always = false);
 
 // memory.cpp
 
@@ -106,7 +119,7 @@ bool is_end_intact(const void* pointer);
 // threads.cpp
 
 /// Runs every thread of a launch.
-void run_grid(const Launch& launch, const BoundKernel& kernel, const char* label);
+void run_grid(const FullLaunch& launch, const BoundKernel& kernel, const char* label);
 /// Installs, once, the handler that explains invalid accesses.
 void watch_for_faults();
 

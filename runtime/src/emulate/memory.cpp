@@ -72,6 +72,7 @@ Status create(void** pointer, std::size_t bytes, bool pinned, const char* label)
 
 Status create_now(void** pointer, std::size_t bytes, bool pinned) {
   const Call call;
+  if (const Status status = check_beside_capture("an allocation")) return *pointer = nullptr, status;
   log("%s bytes=%zu %s", pinned ? "alloc-pinned" : "alloc", bytes, call.label);
   const Status status = create(pointer, bytes, pinned, call.label);
   if (!*pointer) return status;
@@ -97,6 +98,7 @@ Status release_now(void* pointer, bool pinned) {
   const Call call;
   if (!pointer) return device_fault();
   if (const Status status = check_release(pointer, pinned)) return status;
+  if (const Status status = check_beside_capture("freeing memory")) return status;
   const Status status = finish_all("free");
   log(pinned ? "free-pinned" : "free");
   erase(find_live(pointer));
@@ -104,7 +106,7 @@ Status release_now(void* pointer, bool pinned) {
 }
 
 Status note(Allocation& allocation, const Use& use, const Stream* stream) {
-  if (!settings().check_hazards) return success;
+  if (!settings().check_hazards || is_captured(stream)) return success;
   for (const Use& old : allocation.uses) {
     if ((old.writes || use.writes) && old.begin < use.end && use.begin < old.end && !is_ordered(old.point, stream)) {
       return break_device(launch_failure, "a wait is missing: %s on stream %zu %s memory that %s on stream %zu may still %s",
@@ -217,7 +219,16 @@ Status allocate_pinned(void** pointer, std::size_t bytes) { return create_now(po
 Status release(void* pointer) { return release_now(pointer, false); }
 Status release_pinned(void* pointer) { return release_now(pointer, true); }
 
+// The emulator keeps no freed memory, so only the log shows this.
+Status configure_pool(std::uint64_t kept_bytes) {
+  const Call call;
+  log("pool keeps=%lld", static_cast<long long>(kept_bytes));
+  return check_beside_capture("setting up a pool");
+}
+
 Status allocate_on(void** pointer, std::size_t bytes, Stream* stream) {
+  // Without pools, HIP quietly does the plain thing.
+  if (!settings().has_pools) return allocate(pointer, bytes);
   const Call call;
   if (const Status status = check_stream(stream)) return status;
   log("alloc-async stream=%zu bytes=%zu %s", stream_number(stream), bytes, call.label);
@@ -235,11 +246,17 @@ Status allocate_on(void** pointer, std::size_t bytes, Stream* stream) {
 }
 
 Status release_on(void* pointer, Stream* stream) {
+  if (!settings().has_pools) return release(pointer);
   const Call call;
   if (const Status status = check_stream(stream); status || !pointer) return status;
   if (const Status status = check_release(pointer, false)) return status;
   log("free-async stream=%zu", stream_number(stream));
   Allocation* allocation = find_live(pointer);
+  if (is_captured(stream)) {
+    // Each launch of the graph uses the memory again, so it goes with the graph.
+    capture(stream, [owner = std::shared_ptr<Allocation>(allocation, erase)] {});
+    return allocation->released = true, success;
+  }
   pending_releases.push_back(defer(stream, [allocation] { erase(allocation); }));
   const Status status = note_use({pointer, true}, stream, pending_releases.back(), "the release");
   allocation->released = true;

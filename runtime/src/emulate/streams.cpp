@@ -64,6 +64,8 @@ struct Event {
   Knowledge known;
   /// Null until it is recorded.
   std::shared_ptr<std::int64_t> time_ns;
+  /// The stream on which it was last recorded, if that was during a capture.
+  const Stream* captured_on = nullptr;
 };
 
 namespace {
@@ -123,6 +125,20 @@ Status check_event(const Event* event) {
   return events.count(event) ? device_fault() : reject(invalid_handle, "an event was used that does not exist");
 }
 
+/// The same for an event that the host asks about.
+Status check_readable(const Event* event, const char* what) {
+  if (const Status status = check_event(event)) return status;
+  if (!event->captured_on) return check_beside_capture(what);
+  check_beside_capture(what, true);
+  return reject(captured_event, "%s that was recorded during a capture", what);
+}
+
+/// And for such a stream.
+Status check_readable(const Stream* stream, const char* what) {
+  if (const Status status = check_stream(stream)) return status;
+  return check_beside_capture(what, is_captured(stream));
+}
+
 bool exists(const Stream* stream) {
   return std::any_of(streams.begin(), streams.end(), [&](const Stream& known) { return &known == stream && known.alive; });
 }
@@ -130,12 +146,20 @@ bool exists(const Stream* stream) {
 }  // namespace
 
 Status check_stream(const Stream* stream) {
-  return !stream || exists(stream) ? device_fault() : reject(invalid_handle, "a stream was used that does not exist");
+  if (stream && !exists(stream)) return reject(invalid_handle, "a stream was used that does not exist");
+  const auto is_implied = [](const Stream& other) { return other.blocking && is_captured(&other); };
+  if (!stream && std::any_of(streams.begin(), streams.end(), is_implied)) {
+    return check_beside_capture("a use of the default stream", true), capture_implicit;
+  }
+  return device_fault();
 }
 
 std::size_t stream_number(const Stream* stream) { return stream ? stream->number : 0; }
 
-Point defer(Stream* stream, std::function<void()> work) { return push(resolve(stream), {}, std::move(work)); }
+Point defer(Stream* stream, std::function<void()> work) {
+  if (is_captured(stream)) return capture(stream, std::move(work)), Point{};
+  return push(resolve(stream), {}, std::move(work));
+}
 
 bool is_ordered(Point earlier, const Stream* stream) { return resolve(stream).known.covers(earlier); }
 
@@ -196,6 +220,8 @@ Status record(Event* event, Stream* stream) {
   if (const Status status = check_stream(stream)) return status;
   Stream& on = resolve(stream);
   log("record stream=%zu", on.number);
+  event->captured_on = is_captured(stream) ? stream : nullptr;
+  if (event->captured_on) return success;
   event->time_ns = std::make_shared<std::int64_t>();
   event->point = defer(stream, [time_ns = event->time_ns, &on] { *time_ns = on.clock_ns; });
   event->known = on.known;
@@ -207,6 +233,7 @@ Status order_after(Stream* stream, Event* event) {
   if (const Status status = check_event(event)) return status;
   if (const Status status = check_stream(stream)) return status;
   log("order stream=%zu after=%zu", stream_number(stream), event->point.stream);
+  if (event->captured_on) return join_capture(stream, event->captured_on), success;
   push(resolve(stream), {event->point}, nullptr);
   resolve(stream).known.learn(event->known);
   return success;
@@ -214,21 +241,21 @@ Status order_after(Stream* stream, Event* event) {
 
 Status query_stream(Stream* stream) {
   const Call call;
-  if (const Status status = check_stream(stream)) return status;
+  if (const Status status = check_readable(stream, "a query of a stream")) return status;
   log("query stream=%zu", stream_number(stream));
   return answer_query(resolve(stream).tail(), resolve(stream).known);
 }
 
 Status query_event(Event* event) {
   const Call call;
-  if (const Status status = check_event(event)) return status;
+  if (const Status status = check_readable(event, "a query of an event")) return status;
   log("query event");
   return answer_query(event->point, event->known);
 }
 
 Status wait_for_stream(Stream* stream) {
   const Call call;
-  if (const Status status = check_stream(stream)) return status;
+  if (const Status status = check_readable(stream, "a wait for a stream")) return status;
   log("wait stream=%zu", stream_number(stream));
   // The empty operation brings in the null stream's implicit dependencies.
   const Point point = defer(stream, nullptr);
@@ -237,20 +264,21 @@ Status wait_for_stream(Stream* stream) {
 
 Status wait_for_event(Event* event) {
   const Call call;
-  if (const Status status = check_event(event)) return status;
+  if (const Status status = check_readable(event, "a wait for an event")) return status;
   log("wait event");
   return finish(event->point, event->known);
 }
 
 Status wait_for_device() {
   const Call call;
+  if (const Status status = check_beside_capture("a wait for the device", true)) return status;
   return finish_all("device");
 }
 
 Status elapsed(float* ms, Event* start, Event* stop) {
   const Call call;
   for (const Event* event : {start, stop}) {
-    if (const Status status = check_event(event)) return status;
+    if (const Status status = check_readable(event, "a timing of an event")) return status;
     if (!event->timing || !event->time_ns) return reject(invalid_handle, "an event was timed that is unrecorded or has no timing");
     if (!has_run(event->point)) return not_ready;
   }

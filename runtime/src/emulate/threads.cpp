@@ -1,4 +1,4 @@
-// Runs the threads of a kernel, a block at a time.
+// Runs the threads of a kernel, a block at a time, up to its end or the next grid barrier.
 //
 // A thread runs until it ends or must wait for others. Only then does it keep its fiber, and the next thread gets a
 // new one, so a kernel without barriers or shuffles needs a single fiber.
@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 
 #include "device.hpp"
 
@@ -34,7 +35,7 @@ struct Fiber {
 };
 
 struct Thread {
-  enum class State { ended, runnable, at_barrier, at_exchange } state;
+  enum class State { ended, runnable, at_barrier, at_exchange, at_grid_barrier } state;
   Fiber* fiber;
   int line;
   std::uint64_t mask, offered, received;
@@ -46,12 +47,16 @@ struct Grid {
   const BoundKernel& kernel;
   const char* label;
   pthread_t host_thread;
+  bool together;
+  /// The running block's.
+  GuardedBytes* shared;
   std::vector<uint3> indices{};
   std::vector<Thread> threads{};
   bool reversed = false;
   std::size_t started = 0, current = 0;
   std::vector<Fiber*> idle{};
-  std::size_t fibers_used = 0;
+  /// Those that are `parked` belong to other blocks, which wait at a grid barrier.
+  std::size_t fibers_used = 0, parked = 0;
   Fiber* fiber = nullptr;
   ucontext_t scheduler{};
   sigjmp_buf escape{};
@@ -154,38 +159,53 @@ bool release_warps() {
   return released;
 }
 
-bool release_barrier() {
-  const int line = grid->threads.front().line;
-  for (const Thread& thread : grid->threads) {
-    if (thread.state != Thread::State::at_barrier || thread.line != line) return false;
-  }
+bool all_wait(Thread::State state, int line) {
+  const auto waits = [&](const Thread& thread) { return thread.state == state && thread.line == line; };
+  return std::all_of(grid->threads.begin(), grid->threads.end(), waits);
+}
+
+bool release_barrier(Thread::State state) {
+  if (!all_wait(state, grid->threads.front().line)) return false;
   for (Thread& thread : grid->threads) thread.state = Thread::State::runnable;
   return true;
 }
 
-void run_block() {
+void resume_runnable() {
+  for (std::size_t position = 0; position < grid->threads.size(); ++position) {
+    const Thread& thread = grid->threads[in_order(position)];
+    if (thread.state != Thread::State::runnable) continue;
+    select_thread(in_order(position));
+    resume(thread.fiber);
+  }
+}
+
+void start_threads() {
   for (grid->started = 0; grid->started < grid->threads.size();) {
     if (grid->idle.empty()) grid->idle.push_back(fresh_fiber());
     Fiber* const fiber = grid->idle.back();
     grid->idle.pop_back();
     resume(fiber);
   }
+}
+
+/// Returns the line of the grid barrier at which the block stops, or 0.
+int run_on() {
   // A thread holds a fiber until it ends.
-  while (grid->idle.size() < grid->fibers_used) {
-    if (!release_warps() && !release_barrier()) {
+  while (grid->idle.size() + grid->parked < grid->fibers_used) {
+    const int line = grid->threads.front().line;
+    if (all_wait(Thread::State::at_grid_barrier, line)) return line;
+    if (!release_warps() && !release_barrier(Thread::State::at_barrier)) {
       break_device(launch_failure,
                    "%s: the threads of block (%u, %u, %u) do not meet: %zu wait at barriers, %zu in shuffles and %zu have ended",
-                   grid->label, blockIdx.x, blockIdx.y, blockIdx.z, count(Thread::State::at_barrier),
-                   count(Thread::State::at_exchange), count(Thread::State::ended));
-      return;
+                   grid->label, blockIdx.x, blockIdx.y, blockIdx.z,
+                   count(Thread::State::at_barrier) + count(Thread::State::at_grid_barrier), count(Thread::State::at_exchange),
+                   count(Thread::State::ended));
+      return 0;
     }
-    for (std::size_t position = 0; position < grid->threads.size(); ++position) {
-      const Thread& thread = grid->threads[in_order(position)];
-      if (thread.state != Thread::State::runnable) continue;
-      select_thread(in_order(position));
-      resume(thread.fiber);
-    }
+    resume_runnable();
   }
+  if (!grid->shared->is_padding_intact()) break_device(illegal_address, "%s: wrote past the end of shared memory", grid->label);
+  return 0;
 }
 
 uint3 unflatten(std::uint64_t index, dim3 size) {
@@ -193,7 +213,29 @@ uint3 unflatten(std::uint64_t index, dim3 size) {
           static_cast<unsigned>(index / size.x / size.y)};
 }
 
-void run_blocks(GuardedBytes& shared) {
+/// A block at a grid barrier.
+struct Parked {
+  uint3 index;
+  GuardedBytes* shared;
+  std::vector<Thread> threads;
+  int line;
+};
+
+void run_or_park(std::vector<Parked>& parked) {
+  const int line = run_on();
+  if (!line) return;
+  const std::size_t size = grid->threads.size();
+  parked.push_back({blockIdx, grid->shared, std::exchange(grid->threads, std::vector<Thread>(size)), line});
+  grid->parked += size;
+}
+
+void enter_block(uint3 index, GuardedBytes* shared) {
+  blockIdx = index;
+  grid->shared = shared;
+  shared_memory = shared->data();
+}
+
+void run_blocks(std::deque<GuardedBytes>& shared, std::vector<Parked>& parked, std::vector<Parked>& leaving) {
   static bool odd_launch = true;
   odd_launch = !odd_launch;
   const auto is_reversed = [](bool odd) {
@@ -201,11 +243,28 @@ void run_blocks(GuardedBytes& shared) {
   };
   const std::uint64_t blocks = std::uint64_t{gridDim.x} * gridDim.y * gridDim.z;
   for (std::uint64_t block = 0; block < blocks && !device_fault(); ++block) {
-    blockIdx = unflatten(is_reversed(odd_launch) ? blocks - 1 - block : block, gridDim);
+    enter_block(unflatten(is_reversed(odd_launch) ? blocks - 1 - block : block, gridDim), &shared[block % shared.size()]);
     grid->reversed = is_reversed(odd_launch != (block % 2 == 1));
-    shared.poison();
-    run_block();
-    if (!shared.is_padding_intact()) break_device(illegal_address, "%s: wrote past the end of shared memory", grid->label);
+    grid->shared->poison();
+    start_threads();
+    run_or_park(parked);
+  }
+  while (!parked.empty() && !device_fault()) {
+    const auto is_there = [&](const Parked& block) { return block.line == parked.front().line; };
+    if (parked.size() < blocks || !std::all_of(parked.begin(), parked.end(), is_there)) {
+      return (void)break_device(launch_failure, "%s: the blocks do not all reach the same grid barrier", grid->label);
+    }
+    leaving = std::exchange(parked, {});
+    if (settings().order == Settings::Order::alternate) std::reverse(leaving.begin(), leaving.end());
+    for (Parked& block : leaving) {
+      if (device_fault()) return;
+      enter_block(block.index, block.shared);
+      grid->threads = std::move(block.threads);
+      grid->parked -= grid->threads.size();
+      release_barrier(Thread::State::at_grid_barrier);
+      resume_runnable();
+      run_or_park(parked);
+    }
   }
 }
 
@@ -233,26 +292,29 @@ void watch_for_faults() {
   for (const int signal : fault_signals) sigaction(signal, &handler, &previous_handlers[signal]);
 }
 
-void run_grid(const Launch& launch, const BoundKernel& kernel, const char* label) {
+void run_grid(const FullLaunch& launch, const BoundKernel& kernel, const char* label) {
   watch_for_faults();
   gridDim = launch.grid;
   blockDim = launch.block;
   warpSize = attribute(Attribute::warp_size, launch.vendor);
-  GuardedBytes shared(launch.shared_bytes);
-  shared.set_accessible(true);
-  shared_memory = shared.data();
-  Grid running{kernel, label, pthread_self()};
+  std::deque<GuardedBytes> shared;
+  for (unsigned blocks = launch.together ? gridDim.x * gridDim.y * gridDim.z : 1; blocks > 0; --blocks) {
+    shared.emplace_back(launch.shared_bytes).set_accessible(true);
+  }
+  // They are here because a fault jumps over the frames below.
+  std::vector<Parked> parked, leaving;
+  Grid running{kernel, label, pthread_self(), launch.together, &shared.front()};
   running.threads.resize(blockDim.x * blockDim.y * blockDim.z);
   for (std::size_t thread = 0; thread < running.threads.size(); ++thread) running.indices.push_back(unflatten(thread, blockDim));
   grid = &running;
   if (const int escape = sigsetjmp(running.escape, 1)) {
-    const char* const what = escape == trapped                    ? "trapped, or divided an integer by zero"
-                             : shared.is_near(grid->bad_address) ? "went outside its shared memory"
-                                                                  : "went outside device memory";
+    const char* const what = escape == trapped                           ? "trapped, or divided an integer by zero"
+                             : grid->shared->is_near(grid->bad_address) ? "went outside its shared memory"
+                                                                        : "went outside device memory";
     break_device(escape == trapped ? launch_failure : illegal_address, "%s: thread (%u, %u, %u) of block (%u, %u, %u) %s", label,
                  threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z, what);
   } else {
-    run_blocks(shared);
+    run_blocks(shared, parked, leaving);
   }
   grid = nullptr;
 }
@@ -261,6 +323,16 @@ void barrier(int line) {
   Thread& thread = running_thread();
   thread.line = line;
   suspend(thread, Thread::State::at_barrier);
+}
+
+void grid_barrier(int line) {
+  Thread& thread = running_thread();
+  if (!grid->together) {
+    break_device(launch_failure, "%s: a grid barrier needs a cooperative launch", grid->label);
+    trap();
+  }
+  thread.line = line;
+  suspend(thread, Thread::State::at_grid_barrier);
 }
 
 std::uint64_t exchange(std::uint64_t mask, std::uint64_t bits, int from) {

@@ -132,7 +132,7 @@ template <class T, class Combine> static void reduction(int most, T (*adjust)(T)
     }
     for (const dim3 block : {dim3(64, 2), dim3(20), dim3(23, 3)}) {
       const OnDevice<T> out(before);
-      launch(*gpu, 0, "reduction", reduce_rows<T, Combine>, per_thread(*gpu, {columns, rows}, block, fold_x), 0, out.data, device_in.data,
+      launch_grid(*gpu, 0, "reduction", reduce_rows<T, Combine>, per_thread(*gpu, {columns, rows}, block, fold_x), 0, out.data, device_in.data,
              rows, columns, level);
       CHECK(out.fetch() == expected);
     }
@@ -200,7 +200,7 @@ static void empty_and_oversized_grids() {
   constexpr int count = 70000;
   const OnDevice<int> visits(std::vector<int>(count, 0));
   for (const int64_t extent : {0, -3, count}) {
-    launch(*gpu, 0, "visits", count_visits, per_thread(*gpu, {1, 1, extent}, dim3(1)), 0, visits.data, extent);
+    launch_grid(*gpu, 0, "visits", count_visits, per_thread(*gpu, {1, 1, extent}, dim3(1)), 0, visits.data, extent);
   }
   CHECK(visits.fetch() == std::vector<int>(count, 1));
 }

@@ -4,7 +4,8 @@ use flowprobe_ir::{Result, Type, parse_lambda, refuse};
 
 use super::Node;
 use super::loops::{Nest, builtin, is_small};
-use crate::loops::{Binary, Combine, Expr, Stmt, Unit, Window, class};
+use crate::loops::{Axis, Binary, Combine, Expr, Sharing, Stmt, Unit, Window, class};
+use crate::site::Context;
 
 /// A reduction of at most this many elements is left to plain loops.
 const SMALL: i64 = 64;
@@ -38,16 +39,14 @@ fn joined(outer: &[Expr], inner: &Nest) -> Vec<Expr> {
 
 impl Node<'_> {
     pub(super) fn reduce(&mut self) -> Result<()> {
-        // These are not other ways to do the same: they also combine the values of a block's threads.
-        if let Some(across_threads) = self.text("implementation")?.filter(|name| name.starts_with("CUDA (block")) {
-            refuse!("a reduction with the implementation `{across_threads}` is not supported";
-                help: "write it as a conflict resolution on the exit of the thread-block map");
-        }
         let (source, output) = (self.only_input()?, self.only_output()?);
         let (axes, ty) = (self.axes("axes", source.rank())?, output.window.dtype.clone());
         let is_reduced = |axis: usize| axes.as_ref().is_none_or(|axes| axes.contains(&axis));
         let lambda = parse_lambda(self.text("wcr")?.unwrap_or("lambda a, b: a"))?;
         let (combine, start) = (self.scope.combine(&lambda, &ty)?, self.number("identity", &ty)?);
+        if self.text("implementation")? == Some("CUDA (block)") {
+            return self.reduce_across_block(source, &ty, &combine);
+        }
         if let (None, Some(Combine { sharing, .. })) = (&start, output.resolution) {
             // With nothing to start from, each element goes straight into the shared output.
             let folding = Folding::new(&output.window, source, is_reduced)?;
@@ -64,6 +63,24 @@ impl Node<'_> {
                 let step = |total, value: Expr| Stmt::update(total, value.cast(&ty), combine.clone());
                 node.fold(&folding, &ty, start, step, |total| total);
             }
+            Ok(())
+        })
+    }
+
+    /// This is no other way to do the same: it combines the input of all the block's threads. As in DaCe, the identity
+    /// plays no part.
+    fn reduce_across_block(&mut self, source: Window, ty: &Type, combine: &Combine) -> Result<()> {
+        if self.site.context != Context::Device {
+            refuse!("a `CUDA (block)` reduction is not in a kernel"; help: "put it in a thread-block map");
+        }
+        self.produce(&[], |node, out| {
+            let ((var, total), (position, _)) = (node.variable("total", ty.clone()), node.variable("k", Type::Int64));
+            let rest = Axis { start: Expr::Int(1), ..Axis::upto(position, source.count()) };
+            let step = Stmt::update(total.clone(), source.nth(rest.counter()).cast(ty), combine.clone());
+            node.body.push(Stmt::Declare(var, Some(source.first().cast(ty))));
+            node.body.extend((rest.stop != Expr::Int(1)).then(|| Stmt::repeat(rest, vec![step])));
+            node.body.push(Stmt::update(total.clone(), total.clone(), combine.with(Sharing::Gathered)));
+            node.body.push(Stmt::Assign(out.first(), total));
             Ok(())
         })
     }

@@ -3,22 +3,29 @@
 use flowprobe_ir::{Result, Storage, Type, refuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::block::block_map;
+use super::block::{Crew, block_map};
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
 use crate::loops::{
-    Allocate, Among, Conduct, Expr, Place, Routine, Stmt, VarId, Vars, class, free_variables, rewrite_all, walk,
+    Allocate, Among, Conduct, Expr, Place, Routine, Stmt, VarId, VarSet, Vars, class, free_variables, rewrite_all, walk,
     walk_mut,
 };
 
 /// A thread's array of more bytes than this goes to scratch memory, since a device limits a thread's stack.
 const STACK_BYTES: u64 = 32 << 10;
 
-/// An array of `count` elements for each thread, or for each block, in one allocation that the host makes.
+/// An array of `count` elements for each owner, in one allocation that the host makes.
 pub(super) struct Scratch {
     pub pointer: VarId,
     pub count: Expr,
-    pub per_block: bool,
+    pub owner: Owner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    Thread,
+    Block,
+    Grid,
 }
 
 /// Where a kernel's own arrays are.
@@ -29,6 +36,13 @@ pub(super) struct Arrays {
     pub scratch: Vec<Scratch>,
     /// The shared arrays that the graph declares inside a thread-block map.
     pub shared_by_threads: Vec<VarId>,
+}
+
+impl Arrays {
+    /// Whether several threads use any of them.
+    pub fn has_common(&self) -> bool {
+        self.shared_bytes != Expr::Int(0) || self.scratch.iter().any(|each| each.owner != Owner::Thread)
+    }
 }
 
 /// The bytes that `count` elements take, rounded up so that what follows is aligned.
@@ -43,16 +57,6 @@ pub(super) fn array_bytes(element: &Type, count: Expr) -> Expr {
 fn for_type(name: &str, element: &Type, result: Type, argument: Expr) -> Expr {
     let routine = Routine { name: name.into(), types: vec![element.clone()], conduct: Conduct::Pure, unit: None };
     Expr::routine(routine, result, [argument])
-}
-
-/// Calls `visit` on every statement outside thread-block maps, and on those maps.
-pub(super) fn walk_block_level<'a>(body: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
-    for stmt in body {
-        visit(stmt);
-        if block_map(stmt).is_none() {
-            stmt.for_each_list(&mut |inner| walk_block_level(inner, visit));
-        }
-    }
 }
 
 /// Removes the statements that fail `keep`, at any depth.
@@ -74,7 +78,7 @@ pub(super) fn substitute(body: &mut [Stmt], replacements: &FxHashMap<VarId, Expr
 /// Code that asks which thread runs it is written for CUDA's own rules, so its registers stay each thread's own.
 pub(super) fn share_results(body: &[Stmt], knows_threads: bool, vars: &mut Vars) {
     let (mut declared, mut by_threads, mut by_block) = (Vec::new(), Effects::default(), Effects::default());
-    walk_block_level(body, &mut |stmt| match stmt {
+    Crew::Block.walk(body, &mut |stmt| match stmt {
         _ if block_map(stmt).is_some() => by_threads.extend(&Effects::of(std::slice::from_ref(stmt))),
         Stmt::Declare(var, _) => declared.push(*var),
         _ => by_block.add_own(stmt),
@@ -99,8 +103,9 @@ pub(super) struct Placer<'a> {
     sizes: &'a Sizes,
     /// Whether the threads of a block work together. If not, what the graph calls shared belongs to one iteration.
     cooperative: bool,
-    /// The variables that the graph declares once for each block.
-    of_block: FxHashSet<VarId>,
+    /// The variables that the graph declares once for `owner`, who gets one copy of those in global memory.
+    common: FxHashSet<VarId>,
+    owner: Owner,
     arrays: Arrays,
     /// What now stands for the scalars and the arrays of constant length that have moved.
     moved: FxHashMap<VarId, Expr>,
@@ -110,50 +115,64 @@ pub(super) struct Placer<'a> {
 
 impl Placer<'_> {
     pub fn place(body: &mut Vec<Stmt>, cooperative: bool, sizes: &Sizes, vars: &mut Vars) -> Result<Arrays> {
-        let (mut of_block, mut has_block_maps) = (FxHashSet::default(), false);
-        walk_block_level(body, &mut |stmt| {
+        let (mut common, mut has_block_maps) = (FxHashSet::default(), false);
+        Crew::Block.walk(body, &mut |stmt| {
             has_block_maps |= block_map(stmt).is_some();
-            stmt.for_each_declared(&mut |var| _ = of_block.insert(var));
+            stmt.for_each_declared(&mut |var| _ = common.insert(var));
         });
         // A shared array that outlives the kernel's scope in the graph still begins anew in each block.
         let mut fixed = free_variables(body, vars);
         fixed
             .retain(|var| cooperative && vars[*var].storage == Storage::GpuShared && vars[*var].ty.pointee().is_none());
-        of_block.extend(&fixed);
-        of_block.retain(|_| has_block_maps);
-        let mut allocations = Vec::new();
-        walk(body, &mut |stmt| match stmt {
-            Stmt::Declare(var, _) if vars[*var].ty.pointee().is_none() => _ = fixed.insert(*var),
-            Stmt::Allocate(allocate) => allocations.push((**allocate).clone()),
+        common.extend(&fixed);
+        common.retain(|_| has_block_maps);
+        Placer::new(common, Owner::Block, cooperative, sizes, vars).place_all(body, fixed, &|_| true)
+    }
+
+    /// Places what a persistent kernel declares outside its maps. Whatever those change has one copy, in global memory.
+    pub fn place_for_grid(body: &mut Vec<Stmt>, sizes: &Sizes, vars: &mut Vars) -> Result<Arrays> {
+        let (mut own, mut by_maps) = (FxHashSet::default(), Effects::default());
+        Crew::Grid.walk(body, &mut |stmt| match stmt {
+            _ if Crew::Grid.divides(stmt) => by_maps.extend(&Effects::of(std::slice::from_ref(stmt))),
+            Stmt::Declare(var, _) => _ = own.insert(*var),
             _ => {}
         });
+        let kept = Effects::of(body).kept;
+        for var in &own {
+            let is_owned = vars[*var].ty.pointee().is_none() || !alias::is_open(*var, vars);
+            let is_common = by_maps.changes(*var) || kept.contains(var) || vars[*var].ty.pointee().is_some();
+            if is_owned {
+                vars[*var].storage = if is_common { Storage::GpuGlobal } else { Storage::Register };
+            }
+        }
+        Placer::new(own.clone(), Owner::Grid, false, sizes, vars).place_all(body, VarSet::default(), &|var| own.contains(&var))
+    }
 
-        let arrays = Arrays {
-            prologue: Vec::new(),
-            shared_bytes: Expr::Int(0),
-            scratch: Vec::new(),
-            shared_by_threads: Vec::new(),
-        };
-        let mut placer = Placer {
-            vars,
-            sizes,
-            cooperative,
-            of_block,
-            arrays,
-            moved: FxHashMap::default(),
-            gone: FxHashSet::default(),
-        };
-        fixed.into_iter().for_each(|var| placer.place_fixed(var));
-        allocations.iter().try_for_each(|allocate| placer.place_allocated(allocate))?;
-        placer.rewrite(body);
-        Ok(placer.arrays)
+    fn new<'a>(common: FxHashSet<VarId>, owner: Owner, cooperative: bool, sizes: &'a Sizes, vars: &'a mut Vars) -> Placer<'a> {
+        let (prologue, scratch, shared_by_threads, moved, gone) = Default::default();
+        let arrays = Arrays { prologue, shared_bytes: Expr::Int(0), scratch, shared_by_threads };
+        Placer { vars, sizes, cooperative, common, owner, arrays, moved, gone }
+    }
+
+    /// Places `fixed`, and those of the variables of `body` that are `wanted`.
+    fn place_all(mut self, body: &mut Vec<Stmt>, mut fixed: VarSet, wanted: &dyn Fn(VarId) -> bool) -> Result<Arrays> {
+        let mut allocations = Vec::new();
+        walk(body, &mut |stmt| match stmt {
+            Stmt::Declare(var, _) if self.vars[*var].ty.pointee().is_none() && wanted(*var) => _ = fixed.insert(*var),
+            Stmt::Allocate(allocate) if wanted(allocate.pointer) => allocations.push((**allocate).clone()),
+            _ => {}
+        });
+        fixed.into_iter().for_each(|var| self.place_fixed(var));
+        allocations.iter().try_for_each(|allocate| self.place_allocated(allocate))?;
+        self.rewrite(body, wanted);
+        Ok(self.arrays)
     }
 
     /// Where a variable has to be, as others see it: in shared memory, in the block's scratch memory, or private.
     fn storage(&self, var: VarId) -> Storage {
         match self.vars[var].storage {
             Storage::GpuShared if self.cooperative => Storage::GpuShared,
-            Storage::GpuGlobal if self.of_block.contains(&var) => Storage::GpuGlobal,
+            Storage::GpuGlobal if self.common.contains(&var) => Storage::GpuGlobal,
             _ => Storage::Register,
         }
     }
@@ -169,14 +188,18 @@ impl Placer<'_> {
         let start = if storage == Storage::GpuShared {
             let offset = self.arrays.shared_bytes.clone();
             self.arrays.shared_bytes = offset.clone() + array_bytes(&element, count);
-            self.arrays.shared_by_threads.extend((!self.of_block.contains(&original)).then_some(pointer));
+            self.arrays.shared_by_threads.extend((!self.common.contains(&original)).then_some(pointer));
             for_type("fp::gpu::shared_array", &element, element.pointer(), offset)
         } else {
-            let (count, per_block) = (count.at_least_zero(), storage == Storage::GpuGlobal);
+            let (count, owner) = (count.at_least_zero(), if storage == Storage::GpuGlobal { self.owner } else { Owner::Thread });
             let all = self.pointer_like(pointer, "_scratch", Storage::GpuGlobal);
-            self.arrays.scratch.push(Scratch { pointer: all, count: count.clone(), per_block });
-            let owner = Expr::place(Place::Number(if per_block { Among::Blocks } else { Among::Grid }));
-            self.vars.value(all).shifted(owner * count)
+            self.arrays.scratch.push(Scratch { pointer: all, count: count.clone(), owner });
+            let number = match owner {
+                Owner::Thread => Expr::place(Place::Number(Among::Grid)),
+                Owner::Block => Expr::place(Place::Number(Among::Blocks)),
+                Owner::Grid => Expr::Int(0),
+            };
+            self.vars.value(all).shifted(number * count)
         };
         self.arrays.prologue.push(Stmt::Declare(pointer, Some(start)));
     }
@@ -217,7 +240,7 @@ impl Placer<'_> {
         Ok(())
     }
 
-    fn rewrite(&self, body: &mut Vec<Stmt>) {
+    fn rewrite(&self, body: &mut Vec<Stmt>, wanted: &dyn Fn(VarId) -> bool) {
         retain(body, &|stmt| match stmt {
             Stmt::Declare(var, None) => !self.gone.contains(var) && !self.moved.contains_key(var),
             Stmt::Declare(var, _) | Stmt::Release(var) => !self.gone.contains(var),
@@ -228,7 +251,7 @@ impl Placer<'_> {
             Stmt::Declare(var, Some(value)) if self.moved.contains_key(var) => {
                 *stmt = Stmt::Assign(self.vars.value(*var), value.clone())
             }
-            Stmt::Allocate(allocate) => {
+            Stmt::Allocate(allocate) if wanted(allocate.pointer) => {
                 *stmt = super::memory::allocation(allocate, [allocate.count.clone()], self.vars)
             }
             _ => {}

@@ -1,14 +1,64 @@
-//! Kernels whose thread blocks work together: who runs the code between thread-block maps, and where barriers go.
+//! Threads that work together: who runs the code between the maps that they divide, and where barriers go.
 //!
-//! The graph says that such code runs once for each block. Every thread runs it on private copies of its variables,
-//! so all take the same branches and meet at the same barriers. Only what they write to common memory is done once.
+//! The graph says that such code runs once for each block, or once for a persistent grid. Every thread runs it on
+//! private copies of its variables, so all take the same branches and meet at the same barriers. Only what they write to
+//! common memory is done once.
 
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
-use crate::loops::{Among, Axis, Binary, Conduct, Expr, Map, Op, Place, Sites, Spread, Stmt, VarId, Vars, any, walk};
+use crate::loops::{Among, Axis, Binary, Conduct, Expr, Map, Op, Place, Sharing, Sites, Spread, Stmt, VarId, Vars, any, walk};
 use crate::site::SiteKind;
 use flowprobe_ir::{Storage, Type, identifiers};
 use rustc_hash::FxHashSet;
+
+/// The threads that run some code as one.
+#[derive(Clone, Copy)]
+pub(super) enum Crew {
+    Block,
+    Grid,
+}
+
+impl Crew {
+    /// Whether it is a map that they divide.
+    pub fn divides(self, stmt: &Stmt) -> bool {
+        let own = if let Crew::Block = self { Spread::GpuBlock } else { Spread::GpuGrid };
+        matches!(stmt, Stmt::Map(map) if map.spread == own)
+    }
+
+    pub fn barrier(self) -> Expr {
+        let name = if let Crew::Block = self { "__syncthreads" } else { "fp::gpu::grid_barrier" };
+        Expr::call(name, Conduct::Barrier, Type::Void, [])
+    }
+
+    fn thread(self) -> Expr {
+        Expr::place(Place::Number(if let Crew::Block = self { Among::Block } else { Among::Grid }))
+    }
+
+    fn size(self) -> Expr {
+        let blocks = if let Crew::Block = self { Expr::Int(1) } else { Expr::place(Place::Count(Among::Blocks, 0)) };
+        blocks * Expr::place(Place::BlockSize)
+    }
+
+    /// Makes a barrier come first each time that `expr` is evaluated.
+    fn put_barrier_before(self, expr: &mut Expr) {
+        *expr = Expr::apply(Op::Then, expr.ty().clone(), [self.barrier(), expr.clone()]);
+    }
+
+    /// Calls `visit` on every statement outside the maps that they divide, and on those maps.
+    pub fn walk<'a>(self, body: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
+        for stmt in body {
+            visit(stmt);
+            if !self.divides(stmt) {
+                stmt.for_each_list(&mut |inner| self.walk(inner, visit));
+            }
+        }
+    }
+}
+
+/// Whether the statement combines a value of each of the block's threads.
+pub(super) fn gathers(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Update(update) if update.combine.sharing == Sharing::Gathered)
+}
 
 /// Whether the statement itself asks which thread or block runs it.
 pub(super) fn knows_threads(stmt: &Stmt) -> bool {
@@ -18,7 +68,7 @@ pub(super) fn knows_threads(stmt: &Stmt) -> bool {
         Stmt::Foreign(foreign) => {
             identifiers(&foreign.code).any(|word| STEMS.iter().any(|stem| word.starts_with(stem)))
         }
-        _ => stmt.has(&|part| matches!(part.parts(), Some((Op::Place(_), _)))),
+        _ => gathers(stmt) || stmt.has(&|part| matches!(part.parts(), Some((Op::Place(_), _)))),
     }
 }
 
@@ -47,44 +97,32 @@ pub(super) fn is_common(vars: &Vars, var: VarId) -> bool {
             || (vars[var].length.is_none() && alias::is_open(var, vars)))
 }
 
-fn barrier() -> Expr {
-    Expr::call("__syncthreads", Conduct::Barrier, Type::Void, [])
-}
-
-/// Makes a barrier come first each time that `expr` is evaluated.
-fn put_barrier_before(expr: &mut Expr) {
-    *expr = Expr::apply(Op::Then, expr.ty().clone(), [barrier(), expr.clone()]);
-}
-
-fn thread() -> Expr {
-    Expr::place(Place::Number(Among::Block))
-}
-
-/// Leaves each write to common memory outside thread-block maps to one thread, and shares out the copies.
-pub(super) fn write_once(body: &mut [Stmt], vars: &mut Vars, sites: &Sites) {
-    for stmt in body.iter_mut().filter(|stmt| block_map(stmt).is_none()) {
+/// Leaves each write to common memory outside the crew's maps to one thread, and shares out the copies.
+pub(super) fn write_once(body: &mut [Stmt], crew: Crew, vars: &mut Vars, sites: &Sites) {
+    for stmt in body.iter_mut().filter(|stmt| !crew.divides(stmt)) {
         let effects = Effects::own(stmt);
         let changed: Vec<VarId> = effects.changed().collect();
         let is_once = !changed.is_empty() && changed.iter().all(|var| is_common(vars, *var));
         let picks_threads = picks_threads(stmt, sites) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
         match stmt {
             Stmt::Copy(copy) if is_once => {
-                let (var, step) = (vars.add("element", Type::Int64), Expr::place(Place::BlockSize));
-                let axis = Axis { var, start: thread(), stop: copy.source.count(), step };
+                let (var, step) = (vars.add("element", Type::Int64), crew.size());
+                let axis = Axis { var, start: crew.thread(), stop: copy.source.count(), step };
                 let (from, to) = (copy.source.nth(axis.counter()), copy.destination.nth(axis.counter()));
                 *stmt = Stmt::stride(axis, vec![copy.element(to, from)]);
             }
             _ if picks_threads => {}
             Stmt::Assign(..) | Stmt::Update(_) | Stmt::Eval(_) | Stmt::Foreign(_) if is_once => {
-                *stmt = Stmt::when(Expr::binary(Binary::Eq, thread(), Expr::Int(0)), vec![stmt.take()]);
+                *stmt = Stmt::when(Expr::binary(Binary::Eq, crew.thread(), Expr::Int(0)), vec![stmt.take()]);
             }
-            _ => stmt.for_each_list_mut(&mut |inner| write_once(inner, vars, sites)),
+            _ => stmt.for_each_list_mut(&mut |inner| write_once(inner, crew, vars, sites)),
         }
     }
 }
 
 /// Puts a barrier wherever a thread may use memory that another has used since the last one.
 pub(super) struct Barriers<'a> {
+    pub crew: Crew,
     pub vars: &'a Vars,
     pub sites: &'a Sites,
     /// The memory to protect.
@@ -101,7 +139,7 @@ impl Barriers<'_> {
     /// Whether the threads may go different ways inside the statement.
     fn diverges(&self, stmt: &Stmt) -> bool {
         let is_varying = |part: &Expr| part.as_var().is_some_and(|var| self.varying.contains(&var));
-        block_map(stmt).is_some() || picks_threads(stmt, self.sites) || stmt.has(&is_varying)
+        self.crew.divides(stmt) || picks_threads(stmt, self.sites) || stmt.has(&is_varying)
     }
 
     /// `pending` is what may have happened since the last barrier, before the list and then after it.
@@ -116,9 +154,8 @@ impl Barriers<'_> {
             let whole = || self.effects(std::slice::from_ref(&stmt));
             let effects = if is_whole { whole() } else { Effects::own(&stmt).filtered(self.watched) };
             // One barrier before a loop is better than one in each iteration.
-
             if effects.conflicts(pending, self.vars) || (stmt.is_loop() && whole().conflicts(pending, self.vars)) {
-                body.push(Stmt::Eval(barrier()));
+                body.push(Stmt::Eval(self.crew.barrier()));
                 *pending = Effects::default();
             }
             pending.extend(&effects);
@@ -141,12 +178,12 @@ impl Barriers<'_> {
                 let all = merged(self.effects(body), &merged(self.effects(steps), own));
                 pending.extend(&all);
                 if own.conflicts(&all, self.vars) {
-                    put_barrier_before(condition);
+                    self.crew.put_barrier_before(condition);
                 }
                 if self.effects(steps).conflicts(&all, self.vars)
                     && let Some(Stmt::Assign(_, value)) = steps.first_mut()
                 {
-                    put_barrier_before(value);
+                    self.crew.put_barrier_before(value);
                 }
                 self.list(body, &mut pending.clone());
             }

@@ -11,7 +11,7 @@ fn buffer(kind: &str) -> Type {
 
 /// Whether the variable owns device or pinned memory.
 pub(super) fn is_holder(vars: &Vars, var: VarId) -> bool {
-    ["Device", "Pooled", "Pinned"].into_iter().any(|class| vars[var].ty == buffer(class))
+    ["Device", "Lasting", "Pooled", "Pinned"].into_iter().any(|class| vars[var].ty == buffer(class))
 }
 
 /// Gives the holders of device and pinned memory their types. Memory that is taken again and again comes from the
@@ -21,9 +21,10 @@ pub(super) fn choose_holders(body: &[Stmt], repeated: bool, vars: &mut Vars) {
     for stmt in body {
         match stmt {
             Stmt::Allocate(allocate) => {
-                let is_pooled = (allocate.pool || repeated) && vars[allocate.holder].home == Home::Local;
+                let lasts = vars[allocate.holder].home != Home::Local;
                 vars[allocate.holder].ty = match vars[allocate.pointer].storage {
-                    Storage::GpuGlobal => buffer(if is_pooled { "Pooled" } else { "Device" }),
+                    Storage::GpuGlobal if lasts => buffer("Lasting"),
+                    Storage::GpuGlobal => buffer(if allocate.pool || repeated { "Pooled" } else { "Device" }),
                     Storage::Pinned => buffer("Pinned"),
                     _ => continue,
                 };

@@ -6,6 +6,7 @@
 mod arrays;
 mod blas;
 mod block;
+mod cooperate;
 mod exports;
 pub mod handles;
 mod kernel;
@@ -13,6 +14,8 @@ mod memory;
 mod nest;
 mod parameters;
 mod reduce;
+mod resident;
+mod shape;
 mod streams;
 mod summary;
 mod thread;
@@ -32,6 +35,9 @@ struct Gpu<'p> {
     /// The runtime's `fp::gpu::Context`.
     context: Expr,
     code: DeviceCode,
+    vendor: Vendor,
+    /// Whether some function ends by waiting for its work.
+    waits: bool,
     streams: usize,
     events: usize,
 }
@@ -68,7 +74,7 @@ pub(crate) fn run(program: &mut Program, vendor: Vendor) -> Result<()> {
     program.state_vars.insert(0, context);
     add_user_code(program, &code);
     exports::add(program, vendor);
-    let mut gpu = Gpu { context: program.vars.value(context), program, code, streams: 1, events: 0 };
+    let mut gpu = Gpu { context: program.vars.value(context), program, code, vendor, waits: false, streams: 1, events: 0 };
     let functions: [fn(&mut Program) -> &mut Function; 3] =
         [|all| &mut all.init, |all| &mut all.call, |all| &mut all.exit];
     for function in functions {
@@ -88,8 +94,9 @@ fn begin_with(function: &mut Function, statements: impl IntoIterator<Item = Stmt
     inside.expect("init and exit have a site").splice(0..0, statements);
 }
 
-fn open_and_close(Gpu { program, context, streams, events, .. }: &mut Gpu) {
-    let open = context.clone().method("open", Type::Void, [*streams, *events].map(|count| Expr::Int(count as i64)));
+fn open_and_close(Gpu { program, context, streams, events, waits, .. }: &mut Gpu) {
+    let counts = [*streams, *events].map(|count| Expr::Int(count as i64));
+    let open = context.clone().method("open", Type::Void, counts.into_iter().chain((!*waits).then(|| Expr::bool(true))));
     let (state, address) = (program.vars.value(program.state), context.clone().address());
     let published = state.clone().pointee().field("gpu_context", address.ty().clone());
     begin_with(&mut program.init, [Stmt::Assign(published, address), Stmt::Eval(open)]);

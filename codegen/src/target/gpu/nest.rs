@@ -3,6 +3,7 @@
 use flowprobe_ir::Type;
 use rustc_hash::FxHashMap;
 
+use super::block::Crew;
 use super::reduce::{Gathering, Reductions};
 use crate::analysis::affine::difference;
 use crate::analysis::alias;
@@ -14,25 +15,43 @@ pub(super) const LETTERS: [&str; 3] = ["x", "y", "z"];
 /// Among whom the iterations are divided.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Team {
-    /// All threads of the grid.
-    Grid,
-    /// The blocks of the grid.
-    Blocks,
+    /// All threads of the grid. Each runs one iteration, unless it `folds` several into one result.
+    Grid { folds: bool },
+    /// The blocks of the grid, likewise.
+    Blocks { folds: bool },
+    /// The threads or the blocks of a persistent kernel, in one row.
+    Resident(Among),
     /// The threads of one block, with its sizes where they are constants.
     Block([Option<i64>; 3]),
 }
 
 impl Team {
-    fn among(self) -> Among {
+    pub fn is_of_blocks(self) -> bool {
+        matches!(self, Team::Blocks { .. } | Team::Resident(Among::Blocks))
+    }
+
+    /// A member's first position.
+    fn index(self, dimension: usize) -> Expr {
         match self {
-            Team::Grid => Among::Grid,
-            Team::Blocks => Among::Blocks,
-            Team::Block(_) => Among::Block,
+            Team::Grid { .. } => Expr::place(Place::Iteration(Among::Grid, dimension)),
+            Team::Blocks { .. } | Team::Resident(Among::Blocks) => Expr::place(Place::Iteration(Among::Blocks, dimension)),
+            Team::Resident(_) => {
+                let first = Expr::place(Place::Iteration(Among::Blocks, 0)) * Expr::place(Place::BlockSize);
+                first + Expr::place(Place::Number(Among::Block))
+            }
+            Team::Block(_) => Expr::place(Place::Index(Among::Block, dimension)),
         }
     }
 
-    fn index(self, dimension: usize) -> Expr {
-        Expr::place(Place::Index(self.among(), dimension))
+    /// The number of members.
+    fn stride(self, dimension: usize) -> Expr {
+        let count = |among| Expr::place(Place::Count(among, dimension));
+        match self {
+            Team::Grid { .. } => count(Among::Grid),
+            Team::Blocks { .. } | Team::Resident(Among::Blocks) => count(Among::Blocks),
+            Team::Resident(_) => count(Among::Blocks) * Expr::place(Place::BlockSize),
+            Team::Block(_) => count(Among::Block),
+        }
     }
 
     fn size(self, dimension: usize) -> Option<i64> {
@@ -68,12 +87,32 @@ impl Nest {
         self.dimensions.iter().map(|axes| count(axes)).collect()
     }
 
-    /// The loops around `body`. Also returns the dimensions along which threads combine values before they write.
-    pub fn loops(&self, team: Team, body: Vec<Stmt>, vars: &mut Vars) -> (Vec<Stmt>, Vec<usize>) {
-        let mut body = self.dependent.iter().rfold(body, |body, axis| vec![Stmt::repeat(axis.clone(), body)]);
+    /// The same with all the axes along x.
+    pub fn flattened(mut self) -> Nest {
+        self.dimensions = vec![self.dimensions.into_iter().rev().flatten().collect()];
+        self
+    }
+
+    /// The tests and loops around `body`. Also returns the dimensions along which a grid's members loop, in order to
+    /// combine values before they write. A block that `reuses` its memory ends each of several iterations with a barrier.
+    pub fn loops(&self, team: Team, body: Vec<Stmt>, reuses: bool, vars: &mut Vars) -> (Vec<Stmt>, Vec<usize>) {
+        let mut body = body;
+        let (is_grid, folds) = match team {
+            Team::Grid { folds } | Team::Blocks { folds } => (true, folds),
+            Team::Resident(_) | Team::Block(_) => (false, true),
+        };
+        let ending = || reuses.then(|| Stmt::Eval(Crew::Block.barrier()));
+        body.extend(ending().filter(|_| !self.dependent.is_empty()));
+        body = self.dependent.iter().rfold(body, |body, axis| vec![Stmt::repeat(axis.clone(), body)]);
         let mut reductions = Reductions::find(self, team, &mut body, vars);
+        reductions.folded.retain(|_| folds);
+        body.extend(ending().filter(|_| self.dependent.is_empty() && !(is_grid && reductions.folded.is_empty())));
         for (done, dimension) in reductions.order.clone().into_iter().enumerate() {
-            body = self.one_loop(team, dimension, body, vars);
+            body = if is_grid && !reductions.folded.contains(&dimension) {
+                self.one_iteration(team, dimension, body)
+            } else {
+                self.one_loop(team, dimension, body, vars)
+            };
             if done + 1 < self.dimensions.len() {
                 let along_x = reductions.order[..=done].contains(&0);
                 body = reductions.around(done + 1, if along_x { Gathering::Row } else { Gathering::Thread }, body);
@@ -89,9 +128,22 @@ impl Nest {
         (reductions.around(self.dimensions.len(), Gathering::Block, body), reductions.folded)
     }
 
+    /// The grid has exactly the blocks that it needs, so only threads may lie past the end.
+    fn one_iteration(&self, team: Team, dimension: usize, body: Vec<Stmt>) -> Vec<Stmt> {
+        let (axes, position) = (&self.dimensions[dimension], team.index(dimension));
+        let values = values_at(axes, position.clone());
+        match &**axes {
+            _ if team.is_of_blocks() => [values, body].concat(),
+            [axis @ Axis { step: Expr::Int(1..), .. }] => {
+                let takes_part = Expr::binary(Binary::Lt, axis.counter(), axis.stop.clone());
+                [values, vec![Stmt::when(takes_part, body)]].concat()
+            }
+            _ => vec![Stmt::when(Expr::binary(Binary::Lt, position, count(axes)), [values, vec![Stmt::Block(body)]].concat())],
+        }
+    }
+
     fn one_loop(&self, team: Team, dimension: usize, body: Vec<Stmt>, vars: &mut Vars) -> Vec<Stmt> {
-        let (axes, first, stride) =
-            (&self.dimensions[dimension], team.index(dimension), Expr::place(Place::Count(team.among(), dimension)));
+        let (axes, first, stride) = (&self.dimensions[dimension], team.index(dimension), team.stride(dimension));
         let count = count(axes);
         if let Some((count, threads)) =
             count.as_int().zip(team.size(dimension)).filter(|(count, threads)| count <= threads)

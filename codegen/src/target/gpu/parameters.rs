@@ -48,7 +48,8 @@ pub(super) fn bind(
         }
         let constant = vars[var].is_memory() && !effects.changes(outer) && !effects.kept.contains(&outer);
         let is_alone = !any_is_open && (promises.ignores_overlap || !alias::is_argument(var, vars));
-        parameters.push(Parameter { var, constant, restrict: is_alone && (constant || promises.independent) });
+        let restrict = is_alone && (constant || promises.independent);
+        parameters.push(Parameter { var, constant, restrict, is_index: false });
     }
     cast_away_const(body, vars);
     substitute(body, &copies);

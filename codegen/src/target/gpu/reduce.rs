@@ -73,7 +73,7 @@ impl Judge<'_> {
         let moves =
             |at: &usize| update.target.mentions(&|var| self.nest.dimensions[*at].iter().any(|axis| axis.var == var));
         let invariant: Vec<usize> = all.clone().filter(|at| !moves(at)).collect();
-        if self.team == Team::Blocks && invariant.len() < all.len() { Vec::new() } else { invariant }
+        if self.team.is_of_blocks() && invariant.len() < all.len() { Vec::new() } else { invariant }
     }
 }
 

@@ -71,17 +71,22 @@ pub(super) struct Scheduler<'a, 'p> {
     by_host: Effects,
     /// The caller's arrays, which last until the function returns.
     arguments: Vec<VarId>,
-    /// Whether the function may only return when the device is done.
+    /// Whether queued work uses the host's memory, so that the function may only return when the device is done.
     must_wait: bool,
+    /// Whether some work is in a state that is not `nosync`.
+    should_wait: bool,
     /// Whether the outermost state around the current statement is `nosync`.
     may_run_on: bool,
 }
 
 impl<'a, 'p> Scheduler<'a, 'p> {
-    /// Lowers `body`. It returns when the device is done, unless its states are `nosync` and use no host memory.
+    /// Lowers `body`. It returns when the device is done, unless that uses no host memory and either its states are
+    /// `nosync` or the caller has set it up to run ahead.
     pub fn function(gpu: &'a mut Gpu<'p>, body: &mut Vec<Stmt>, arguments: &[VarId]) -> Result<()> {
         transfer::stage_host_updates(body, &mut gpu.program.vars);
         memory::follow_references(body, &mut gpu.program.vars);
+        transfer::pass_scalars(body, &mut gpu.program.vars);
+        transfer::fetch_ranges(body, &mut gpu.program.vars);
         memory::choose_holders(body, false, &mut gpu.program.vars);
         let vars = &gpu.program.vars;
         let Summary { now: by_host, .. } = Summary::of(body, gpu.program);
@@ -93,12 +98,14 @@ impl<'a, 'p> Scheduler<'a, 'p> {
             by_host,
             arguments,
             must_wait: false,
+            should_wait: false,
             may_run_on: false,
         };
         scheduler.in_order(body, 0, true)?;
-        if scheduler.must_wait {
+        if scheduler.must_wait || scheduler.should_wait {
+            scheduler.gpu.waits = true;
             // Inside the graph's own site, so that its time on the host includes the device's.
-            let wait = scheduler.ask("wait", [0]);
+            let wait = if scheduler.must_wait { scheduler.ask("wait", [0]) } else { scheduler.ask("finish", []) };
             let sites = &scheduler.gpu.program.sites;
             match body
                 .iter_mut()
@@ -278,7 +285,8 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     fn note_pending(&mut self, later: &Effects, stream: usize) {
         let vars = &self.gpu.program.vars;
         let on_host = later.filtered(|var| !is_on_device(vars, var));
-        self.must_wait |= !on_host.is_empty() || !self.may_run_on;
+        self.must_wait |= !on_host.is_empty();
+        self.should_wait |= !self.may_run_on;
         // The wait at the end of the call covers the caller's arrays, if the host leaves them alone until then.
         if on_host.all().any(|var| !self.arguments.contains(&var)) || on_host.conflicts(&self.by_host, vars) {
             self.pending.push((on_host, stream));

@@ -58,7 +58,7 @@ pub(super) fn finish(body: &mut [Stmt], vars: &mut Vars) {
 fn finish_update(stmt: &mut Stmt, vars: &Vars) {
     let Stmt::Update(update) = stmt else { return };
     // A device has no atomic instructions for a thread's own memory.
-    if update.target.base().is_some_and(|base| !is_common(vars, base)) {
+    if update.combine.sharing == Sharing::Atomic && update.target.base().is_some_and(|base| !is_common(vars, base)) {
         update.combine.sharing = Sharing::Alone;
     }
     if let Some(reduction) = update.combine.reduction.filter(|_| update.combine.sharing == Sharing::Atomic) {

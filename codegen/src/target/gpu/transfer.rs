@@ -3,9 +3,9 @@
 use flowprobe_ir::{Result, Storage, Type, refuse};
 
 use super::kernel;
-use super::{Gpu, Queue, memory};
+use super::{Gpu, Queue, is_kernel, memory};
 use crate::analysis::alias;
-use crate::loops::{Conduct, Copy, Expr, Spread, Stmt, Vars, Window, class, walk_mut};
+use crate::loops::{Axis, Conduct, Copy, Expr, Spread, Stmt, Vars, Window, class, walk_mut};
 
 /// Splits each copy that accumulates device data into host memory: the host has to wait for the data, and then add it.
 pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
@@ -23,6 +23,62 @@ pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
         steps.extend([Stmt::Copy(Box::new(fetch)), Stmt::Map(Box::new(add.elementwise(Spread::Sequential, vars)))]);
         *stmt = Stmt::Block(steps);
     });
+}
+
+/// Sets single elements from the host's variables by a kernel. That takes the value when it is queued, so unlike a copy
+/// it needs no wait before the variable changes or ends.
+pub(super) fn pass_scalars(body: &mut [Stmt], vars: &mut Vars) {
+    for stmt in body.iter_mut().filter(|stmt| !is_kernel(stmt)) {
+        match stmt {
+            Stmt::Copy(copy) if copy.destination.storage == Storage::GpuGlobal && is_host_number(&copy.source, vars) => {
+                *stmt = Stmt::Map(Box::new(copy.elementwise(Spread::GpuGrid, vars)));
+            }
+            _ => stmt.for_each_list_mut(&mut |inner| pass_scalars(inner, vars)),
+        }
+    }
+}
+
+fn is_host_number(window: &Window, vars: &Vars) -> bool {
+    let var = window.pointer.addressed().and_then(Expr::as_var).filter(|_| window.rank() == 0);
+    var.is_some_and(|var| vars[var].ty.is_number() && !vars[var].storage.is_device())
+}
+
+/// Copies to the host the elements of device memory that a kernel's range needs, since they decide its grid.
+pub(super) fn fetch_ranges(body: &mut Vec<Stmt>, vars: &mut Vars) {
+    if !body.iter().any(is_kernel) {
+        return body.iter_mut().for_each(|stmt| stmt.for_each_list_mut(&mut |inner| fetch_ranges(inner, vars)));
+    }
+    for mut stmt in std::mem::take(body) {
+        match &mut stmt {
+            Stmt::Map(map) if map.spread == Spread::GpuGrid => {
+                let own: Vec<_> = map.axes.iter().map(|axis| axis.var).collect();
+                // A range that depends on another is evaluated in the kernel.
+                let is_outer = |axis: &&mut Axis| !axis.bounds().iter().any(|bound| bound.mentions(&|var| own.contains(&var)));
+                let bounds = map.axes.iter_mut().filter(is_outer).flat_map(Axis::bounds_mut);
+                bounds.for_each(|bound| *bound = fetched(bound, vars, body));
+            }
+            Stmt::Declare(_, Some(value)) | Stmt::If(value, ..) => *value = fetched(value, vars, body),
+            _ => {}
+        }
+        body.push(stmt);
+    }
+}
+
+/// `expr` with variables, which `out` sets, in place of the device's elements.
+fn fetched(expr: &Expr, vars: &mut Vars, out: &mut Vec<Stmt>) -> Expr {
+    expr.rewrite(&mut |part| match part {
+        _ if part.addressed().is_some() => Some(part.clone()),
+        Expr::Element(element) => {
+            let name = vars[part.base().filter(|base| vars[*base].storage == Storage::GpuGlobal)?].name.clone();
+            let place = element.buffer.at(element.indices.iter().map(|index| fetched(index, vars, out)).collect());
+            let var = vars.add(format!("{name}_value"), part.ty().clone());
+            let window = |place: Expr, storage| Window::dense(place.address(), part.ty().clone(), storage, Vec::new());
+            let (source, destination) = (window(place, Storage::GpuGlobal), window(vars.value(var), Storage::Register));
+            out.extend([Stmt::Declare(var, None), Stmt::Copy(Box::new(Copy { label: name, source, destination, combine: None }))]);
+            Some(vars.value(var))
+        }
+        _ => None,
+    })
 }
 
 /// The statement that queues `copy`.

@@ -3,9 +3,9 @@
 use flowprobe_ir::Type;
 
 use super::{Speller, var};
-use crate::loops::{Among, Binary, Element, Expr, Literal, Op, Place, Unary};
+use crate::loops::{Among, Binary, Element, Expr, Literal, Op, Place, Unary, index_type};
 use crate::names::{identifier, type_name};
-use crate::tree::Ex;
+use crate::tree::{Ex, ORIGIN};
 
 impl Speller<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Ex {
@@ -31,7 +31,8 @@ impl Speller<'_> {
 
     pub(super) fn index(&mut self, index: &Expr) -> Ex {
         let spelt = self.expr(index);
-        if index.as_int().is_some() || *index.ty() == Type::Int64 { spelt } else { spelt.cast(Type::Int64) }
+        let is_index = index.as_int().is_some() || *index.ty() == Type::Int64 || *index.ty() == index_type();
+        if is_index { spelt } else { spelt.cast(Type::Int64) }
     }
 
     /// The one place where an index for each axis becomes an offset.
@@ -64,7 +65,7 @@ impl Speller<'_> {
             _ => self.meeting_in(ty, [a, b]),
         };
         let sign = match op {
-            Binary::Rem if !ty.is_integer() => "fp::c_mod",
+            Binary::Rem if !ty.is_integer() && *ty != index_type() => "fp::c_mod",
             Binary::FloorDiv => "fp::floor_div",
             Binary::CeilDiv => "fp::ceil_div",
             Binary::FloorRem => "fp::py_mod",
@@ -94,6 +95,7 @@ impl Speller<'_> {
                 let (condition, [then, otherwise]) = (self.expr(condition), self.meeting_in(ty, [a, b]));
                 Ex::select(condition, then, otherwise)
             }
+            (Op::Cast, [a @ Expr::Var(own, _)]) if *ty == index_type() && self.indices.contains(own) => self.expr(a),
             (Op::Cast, [a]) => self.stored(a, ty).cast(ty.clone()),
             (Op::Builtin(builtin), _) => {
                 self.text.include(builtin.header());
@@ -137,6 +139,10 @@ fn place(place: Place) -> Ex {
         format!("{among}::{what}_{}", ["x", "y", "z"][axis])
     };
     let function = match place {
+        Place::Iteration(among, axis) => {
+            let who = if among == Among::Grid { "thread" } else { "block" };
+            return Ex::text(ORIGIN).method(&format!("{who}_{}", ["x", "y", "z"][axis]), []);
+        }
         Place::Index(among, axis) => along("index", among, axis),
         Place::Count(among, axis) => along("count", among, axis),
         Place::Number(among) => ["thread_in_grid", "block_in_grid", "thread_in_block"][among as usize].into(),

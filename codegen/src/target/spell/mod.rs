@@ -29,6 +29,9 @@ struct Speller<'p> {
     conventions: Conventions,
     annexes: Vec<(Nesting, Traits)>,
     function_names: Namer,
+    kernel_names: Namer,
+    /// The parameters that the kernel at hand takes as indices.
+    indices: Vec<VarId>,
     /// Whether anything rounds a double to single precision.
     narrows: bool,
 }
@@ -48,6 +51,8 @@ pub fn program(program: Program, is_measured: bool) -> (tree::Program, Conventio
         conventions,
         annexes: Vec::new(),
         function_names,
+        kernel_names: Namer::default(),
+        indices: Vec::new(),
         narrows,
     };
     let [init, call, exit] = [&program.init, &program.call, &program.exit].map(|function| speller.function(function));

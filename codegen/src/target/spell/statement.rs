@@ -6,10 +6,10 @@ use super::{Speller, var};
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
 use crate::loops::{
-    Binary, Expr, For, Foreign, Hint, Launch, Outlined, Reach, Restrict, Sharing, Stmt, Update, free_variables,
+    Binary, Expr, For, Foreign, Hint, Indices, Launch, Occupancy, Outlined, Reach, Restrict, Sharing, Stmt, Update, free_variables,
 };
 use crate::names::type_name;
-use crate::tree::{self, Convention, Ex, LabelId, Passing};
+use crate::tree::{self, Convention, Ex, KernelConvention, LabelId, Passing};
 
 impl Speller<'_> {
     pub(super) fn list(&mut self, body: &[Stmt]) -> Vec<tree::Stmt> {
@@ -71,7 +71,7 @@ impl Speller<'_> {
         let ty = target.ty();
         let (place, value, result) = (self.expr(target), self.stored(value, ty), self.stored(&combine.result, ty));
         let (old, new, reduction) = (var(combine.old), var(combine.new), combine.reduction);
-        let Some(fetch) = fetch else {
+        if fetch.is_none() && combine.sharing != Sharing::Gathered {
             let (combine, atomic) = (tree::Combine { old, new, result, reduction }, combine.sharing != Sharing::Alone);
             return tree::Stmt::Update(Box::new(tree::Update {
                 target: place,
@@ -80,14 +80,20 @@ impl Speller<'_> {
                 combine,
                 atomic,
             }));
-        };
+        }
         // The lambda names nothing but its parameters, so it can be written before the other variables have names.
         let named = result.rewrite(&mut |part| {
             [(old, "old"), (new, "value")].into_iter().find(|own| *part == Ex::Var(own.0)).map(|own| Ex::text(own.1))
         });
         let lambda =
             format!("[]({0} old, {0} value) {{ return {1}; }}", type_name(ty), tree::Vars::default().show(&named));
-        tree::Stmt::Assign(self.expr(fetch), Ex::call("fp::atomic_update", [place.address(), value, Ex::text(lambda)]))
+        match fetch {
+            Some(fetch) => {
+                let arguments = [place.address(), value, Ex::text(lambda)];
+                tree::Stmt::Assign(self.expr(fetch), Ex::call("fp::atomic_update", arguments))
+            }
+            None => tree::Stmt::Assign(place, Ex::call("fp::gpu::across_block", [value, Ex::text(lambda)])),
+        }
     }
 
     fn foreign(&mut self, Foreign { code, bindings }: &Foreign) -> tree::Stmt {
@@ -110,6 +116,7 @@ impl Speller<'_> {
             Some(Hint::Unroll(count)) => {
                 pragma = Some(count.map_or("unroll".to_owned(), |count| format!("GCC unroll {count}")))
             }
+            Some(Hint::Rolled) => pragma = Some("unroll 1".to_owned()),
             Some(Hint::Share(kind, 0)) => pragma = Some(format!("omp for schedule({kind}) nowait")),
             Some(Hint::Share(kind, chunk)) => pragma = Some(format!("omp for schedule({kind}, {chunk}) nowait")),
             Some(Hint::Lanes(totals, condition)) => {
@@ -168,14 +175,27 @@ impl Speller<'_> {
         let parameters = free_variables(body, vars).into_iter().map(|own| (var(own), passing(own))).collect();
         let (name, apart) =
             (self.function_names.take(name), self.apart.filter(|_| *restrict == Restrict::IfApart).map(var));
-        self.conventions.insert(name.clone(), Convention { parameters, apart, is_large: *is_large });
+        self.conventions.functions.insert(name.clone(), Convention { parameters, apart, is_large: *is_large });
         tree::Stmt::Outlined(Box::new(tree::Outlined { name, is_part: *is_part, body: self.list(body) }))
     }
 
     fn launch(&mut self, launch: &Launch) -> tree::Stmt {
-        let parameters = launch.parameters.iter();
+        let (name, parameters) = (self.kernel_names.take(&launch.name), launch.parameters.iter());
+        self.indices = parameters.clone().filter(|own| own.is_index).map(|own| own.var).collect();
+        let (body, narrow) = (self.list(&launch.body), self.indices.drain(..).map(var).collect());
+        let occupancy = match launch.occupancy {
+            Occupancy::Bounded { blocks, .. } => tree::Occupancy::Bounded(blocks),
+            Occupancy::Unbounded => tree::Occupancy::Unbounded,
+            Occupancy::Registers(each) => tree::Occupancy::Registers(each),
+        };
+        let indices = match launch.indices {
+            Indices::Wide => tree::Indices::Wide,
+            Indices::Narrow => tree::Indices::Narrow,
+            Indices::Either => tree::Indices::Either,
+        };
+        self.conventions.kernels.insert(name.clone(), KernelConvention { occupancy, indices, narrow });
         tree::Stmt::Launch(Box::new(tree::Launch {
-            name: launch.name.clone(),
+            name,
             head: self.all(&launch.head),
             shape: self.expr(&launch.shape),
             shared_bytes: self.expr(&launch.shared_bytes),
@@ -183,7 +203,7 @@ impl Speller<'_> {
             parameters: parameters
                 .map(|own| tree::Parameter { var: var(own.var), constant: own.constant, restrict: own.restrict })
                 .collect(),
-            body: self.list(&launch.body),
+            body,
         }))
     }
 }

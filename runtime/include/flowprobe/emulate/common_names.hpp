@@ -16,6 +16,14 @@ using FP_N(MemPool_t) = struct FP_N(MemPool)*;
 using FP_N(PitchedPtr) = FP_E::PitchedPointer;
 using FP_N(Extent) = FP_E::Extent;
 using FP_N(Memcpy3DParms) = FP_E::Copy3D;
+using FP_N(Graph_t) = FP_E::Graph*;
+using FP_N(GraphExec_t) = FP_E::Graph*;
+using FP_N(StreamCaptureMode) = FP_E::CaptureMode;
+using FP_N(StreamCaptureStatus) = FP_E::CaptureStatus;
+struct FP_N(FuncAttributes) {
+  std::size_t sharedSizeBytes;
+  int maxDynamicSharedSizeBytes;
+};
 
 constexpr auto FP_N(Success) = FP_E::success;
 constexpr auto FP_N(ErrorInvalidValue) = FP_E::invalid_value;
@@ -25,6 +33,12 @@ constexpr auto FP_N(ErrorNotReady) = FP_E::not_ready;
 constexpr auto FP_N(ErrorIllegalAddress) = FP_E::illegal_address;
 constexpr auto FP_N(ErrorLaunchFailure) = FP_E::launch_failure;
 constexpr auto FP_N(ErrorUnknown) = FP_E::unknown;
+constexpr auto FP_N(ErrorStreamCaptureUnsupported) = FP_E::capture_unsupported;
+constexpr auto FP_N(StreamCaptureModeGlobal) = FP_E::CaptureMode::global;
+constexpr auto FP_N(StreamCaptureModeThreadLocal) = FP_E::CaptureMode::own_thread;
+constexpr auto FP_N(StreamCaptureModeRelaxed) = FP_E::CaptureMode::relaxed;
+constexpr auto FP_N(StreamCaptureStatusNone) = FP_E::CaptureStatus::none;
+constexpr auto FP_N(StreamCaptureStatusActive) = FP_E::CaptureStatus::active;
 constexpr auto FP_N(MemcpyHostToHost) = FP_E::Direction::host_to_host;
 constexpr auto FP_N(MemcpyHostToDevice) = FP_E::Direction::host_to_device;
 constexpr auto FP_N(MemcpyDeviceToHost) = FP_E::Direction::device_to_host;
@@ -52,7 +66,42 @@ inline FP_E::Status FP_N(DeviceGetAttribute)(int* value, FP_E::Attribute which, 
   return *value = FP_E::attribute(which, FP_EMULATE_VENDOR), FP_E::success;
 }
 inline FP_E::Status FP_N(DeviceSynchronize)() { return FP_E::wait_for_device(); }
-inline FP_E::Status FP_N(FuncSetAttribute)(const void* kernel, int, int bytes) { return FP_E::allow_shared(kernel, bytes); }
+
+inline FP_E::Status FP_N(FuncSetAttribute)(const void* kernel, int, int bytes) {
+  return FP_E::allow_shared(kernel, bytes, FP_E::static_shared_bytes);
+}
+inline FP_E::Status FP_N(FuncGetAttributes)(FP_N(FuncAttributes)* attributes, const void* kernel) {
+  *attributes = {FP_E::static_shared_bytes, FP_E::allowed_shared(kernel, FP_EMULATE_VENDOR, FP_E::static_shared_bytes)};
+  return FP_E::success;
+}
+inline FP_E::Status FP_N(OccupancyMaxActiveBlocksPerMultiprocessor)(int* blocks, const void*, int, std::size_t) {
+  return *blocks = FP_E::resident_blocks, FP_E::success;
+}
+
+// In both, the kernel must keep its type: do not cast it to `void*`.
+template <class... Params>
+FP_E::Status FP_N(LaunchKernel)(void (*kernel)(Params...), dim3 grid, dim3 block, void** args, std::size_t shared_bytes = 0,
+                                FP_E::Stream* stream = nullptr) {
+  return FP_E::launch_packed(kernel, {{FP_EMULATE_VENDOR, grid, block, shared_bytes, stream}, false, FP_E::static_shared_bytes}, args,
+                             std::index_sequence_for<Params...>{});
+}
+template <class... Params>
+FP_E::Status FP_N(LaunchCooperativeKernel)(void (*kernel)(Params...), dim3 grid, dim3 block, void** args, std::size_t shared_bytes = 0,
+                                           FP_E::Stream* stream = nullptr) {
+  return FP_E::launch_packed(kernel, {{FP_EMULATE_VENDOR, grid, block, shared_bytes, stream}, true, FP_E::static_shared_bytes}, args,
+                             std::index_sequence_for<Params...>{});
+}
+
+inline FP_E::Status FP_N(StreamBeginCapture)(FP_E::Stream* stream, FP_E::CaptureMode mode) { return FP_E::begin_capture(stream, mode); }
+inline FP_E::Status FP_N(StreamEndCapture)(FP_E::Stream* stream, FP_E::Graph** graph) { return FP_E::end_capture(stream, graph); }
+inline FP_E::Status FP_N(StreamIsCapturing)(FP_E::Stream* stream, FP_E::CaptureStatus* status) { return FP_E::capture_status(stream, status); }
+inline FP_E::Status FP_N(ThreadExchangeStreamCaptureMode)(FP_E::CaptureMode* mode) { return FP_E::exchange_capture_mode(mode); }
+inline FP_E::Status FP_N(GraphInstantiateWithFlags)(FP_E::Graph** ready, FP_E::Graph* graph, unsigned long long) {
+  return FP_E::copy_graph(ready, graph);
+}
+inline FP_E::Status FP_N(GraphLaunch)(FP_E::Graph* graph, FP_E::Stream* stream) { return FP_E::launch_graph(graph, stream); }
+inline FP_E::Status FP_N(GraphDestroy)(FP_E::Graph* graph) { return FP_E::destroy_graph(graph); }
+inline FP_E::Status FP_N(GraphExecDestroy)(FP_E::Graph* graph) { return FP_E::destroy_graph(graph); }
 
 inline FP_E::Status FP_N(StreamCreateWithFlags)(FP_E::Stream** stream, unsigned flags) {
   return FP_E::create_stream(stream, !(flags & FP_N(StreamNonBlocking)));
@@ -85,9 +134,10 @@ FP_E::Status FP_N(MallocAsync)(T** pointer, std::size_t bytes, FP_E::Stream* str
 }
 inline FP_E::Status FP_N(Free)(void* pointer) { return FP_E::release(pointer); }
 inline FP_E::Status FP_N(FreeAsync)(void* pointer, FP_E::Stream* stream) { return FP_E::release_on(pointer, stream); }
-// The emulator keeps no freed memory, so its one pool has nothing to configure.
 inline FP_E::Status FP_N(DeviceGetDefaultMemPool)(FP_N(MemPool_t)* pool, int) { return *pool = nullptr, FP_E::success; }
-inline FP_E::Status FP_N(MemPoolSetAttribute)(FP_N(MemPool_t), int, void*) { return FP_E::success; }
+inline FP_E::Status FP_N(MemPoolSetAttribute)(FP_N(MemPool_t), int, void* bytes) {
+  return FP_E::configure_pool(*static_cast<std::uint64_t*>(bytes));
+}
 
 inline FP_E::Status FP_N(Memcpy3DAsync)(const FP_E::Copy3D* copy, FP_E::Stream* stream = nullptr) {
   return FP_E::copy(*copy, 3, stream);

@@ -22,14 +22,6 @@ template <class T>
 cudaError_t cudaHostAlloc(T** pointer, std::size_t bytes, unsigned) { return cudaMallocHost(pointer, bytes); }
 inline cudaError_t cudaFreeHost(void* pointer) { return flowprobe::emulate::release_pinned(pointer); }
 
-/// The kernel must keep its type: do not cast it to `void*`.
-template <class... Params>
-cudaError_t cudaLaunchKernel(void (*kernel)(Params...), dim3 grid, dim3 block, void** args,
-                             std::size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
-  return flowprobe::emulate::launch_packed(kernel, {FP_EMULATE_VENDOR, grid, block, shared_bytes, stream}, args,
-                                           std::index_sequence_for<Params...>{});
-}
-
 template <class T>
 T __shfl_sync(unsigned long long mask, T value, int lane) { return flowprobe::emulate::shuffle(mask, value, lane); }
 template <class T>

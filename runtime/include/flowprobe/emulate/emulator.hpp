@@ -35,6 +35,11 @@ enum Status {
   not_ready = 600,
   illegal_address = 700,
   launch_failure = 719,
+  too_many_resident = 720,
+  capture_unsupported = 900,
+  capture_invalidated = 901,
+  capture_implicit = 906,
+  captured_event = 907,
   unknown = 999,
 };
 enum class Vendor { cuda, hip };
@@ -42,6 +47,9 @@ enum class Direction { host_to_host, host_to_device, device_to_host, device_to_d
 enum class Attribute { max_grid_x, max_grid_y, max_grid_z, processors, memory_pools, warp_size };
 struct Stream;
 struct Event;
+struct Graph;
+enum class CaptureMode { global, own_thread, relaxed };
+enum class CaptureStatus { none, active, invalidated };
 
 // The members of these three have the vendors' names.
 struct PitchedPointer {
@@ -77,6 +85,15 @@ Status wait_for_event(Event* event);
 Status wait_for_device();
 Status elapsed(float* ms, Event* start, Event* stop);
 
+Status begin_capture(Stream* stream, CaptureMode mode);
+Status end_capture(Stream* stream, Graph** graph);
+Status capture_status(Stream* stream, CaptureStatus* status);
+Status exchange_capture_mode(CaptureMode* mode);
+Status copy_graph(Graph** copy, const Graph* graph);
+Status launch_graph(const Graph* graph, Stream* stream);
+Status destroy_graph(Graph* graph);
+
+Status configure_pool(std::uint64_t kept_bytes);
 Status allocate(void** pointer, std::size_t bytes);
 Status allocate_on(void** pointer, std::size_t bytes, Stream* stream);
 Status allocate_pinned(void** pointer, std::size_t bytes);
@@ -93,6 +110,11 @@ struct Launch {
   std::size_t shared_bytes;
   Stream* stream;
 };
+struct FullLaunch : Launch {
+  /// Whether all blocks run at the same time.
+  bool together;
+  std::size_t static_shared_bytes;
+};
 /// A kernel's argument: null unless it is a pointer.
 struct Argument {
   const void* pointer;
@@ -105,8 +127,14 @@ struct BoundKernel {
   void (*run)(void* closure);
   void (*destroy)(void* closure);
 };
+Status enqueue(const FullLaunch& launch, const BoundKernel& kernel, const Argument* arguments, std::size_t count);
+Status allow_shared(const void* kernel, int bytes, std::size_t static_bytes);
+int allowed_shared(const void* kernel, Vendor vendor, std::size_t static_bytes);
+/// Libraries that release 3feed6d built call these two.
 Status enqueue(const Launch& launch, const BoundKernel& kernel, const Argument* arguments, std::size_t count);
 Status allow_shared(const void* kernel, int bytes);
+/// How many blocks each processor holds at once.
+constexpr int resident_blocks = 2;
 
 // What a running kernel sees.
 extern uint3 threadIdx, blockIdx;
@@ -116,6 +144,8 @@ extern int warpSize;
 extern unsigned char* shared_memory;
 /// Returns once all threads of the block have called it from the same source line.
 void barrier(int line);
+/// The same for all threads of the grid.
+void grid_barrier(int line);
 /// Returns, once all lanes in `mask` have called it, the bits that lane `from` passed.
 std::uint64_t exchange(std::uint64_t mask, std::uint64_t bits, int from);
 /// Ends the kernel with a launch failure.
@@ -125,6 +155,10 @@ std::uint64_t exchange(std::uint64_t mask, std::uint64_t bits, int from);
 #pragma GCC visibility pop
 
 namespace flowprobe::emulate {
+
+/// The static shared memory of the runtime's own functions in this library. Each kernel is charged with all of it.
+__attribute__((visibility("hidden"))) inline std::size_t static_shared_bytes = 0;
+template <std::size_t Bytes> __attribute__((visibility("hidden"))) inline const bool is_counted = (static_shared_bytes += Bytes);
 
 template <class T>
 Argument inspect(const T& value) {
@@ -136,7 +170,7 @@ Argument inspect(const T& value) {
 }
 
 template <class... Params>
-Status launch(void (*kernel)(Params...), const Launch& shape, Params... args) {
+Status launch(void (*kernel)(Params...), const FullLaunch& shape, Params... args) {
   auto call = [=] { kernel(args...); };
   using Call = decltype(call);
   const Argument arguments[] = {inspect(args)..., {nullptr, false}};
@@ -147,7 +181,7 @@ Status launch(void (*kernel)(Params...), const Launch& shape, Params... args) {
 }
 
 template <class... Params, std::size_t... I>
-Status launch_packed(void (*kernel)(Params...), const Launch& shape, [[maybe_unused]] void** args, std::index_sequence<I...>) {
+Status launch_packed(void (*kernel)(Params...), const FullLaunch& shape, [[maybe_unused]] void** args, std::index_sequence<I...>) {
   return launch<Params...>(kernel, shape, *static_cast<Params*>(args[I])...);
 }
 

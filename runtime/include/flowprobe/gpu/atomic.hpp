@@ -114,6 +114,33 @@ template <class T, class V, class Combine> __device__ void atomic_update(T* targ
   }
 }
 
+constexpr int most_warps = 32;
+
+// The values of all the block's threads, combined in their order. All must call it, and all get the result.
+template <class T, class Combine> __device__ T across_block(T value, Combine combine) {
+  constexpr int words = (sizeof(T) + 3) / 4;
+  unsigned* const of_warp = vendor::shared_words<most_warps * words>();
+  const int thread = thread_in_block(), lane = thread % warpSize;
+  const int lanes = fp::min(int(warpSize), threads_in_block() - (thread - lane));
+  T other;
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    unsigned packed[words] = {};
+    detail::copy_bytes(packed, &value, sizeof value);
+    for (unsigned& word : packed) word = vendor::shuffle_down(word, distance, lanes);
+    detail::copy_bytes(&other, packed, sizeof other);
+    if (lane + distance < lanes) value = T(combine(value, other));
+  }
+  if (lane == 0) detail::copy_bytes(of_warp + thread / warpSize * words, &value, sizeof value);
+  __syncthreads();
+  detail::copy_bytes(&value, of_warp, sizeof value);
+  for (int warp = 1; warp * warpSize < threads_in_block(); ++warp) {
+    detail::copy_bytes(&other, of_warp + warp * words, sizeof other);
+    value = T(combine(value, other));
+  }
+  __syncthreads();
+  return value;
+}
+
 // One thread's share of a reduction into one address. A thread that adds nothing writes nothing, so no identity is needed.
 template <class T, class Combine> class Partial {
  public:
@@ -134,14 +161,13 @@ template <class T, class Combine> class Partial {
 
   // For a target that is the same in the whole block. All its threads must call it.
   __device__ void write_by_block(T* target) {
-    constexpr int most_warps = 32;
-    __shared__ unsigned of_warp[most_warps][words];
+    unsigned* const of_warp = vendor::shared_words<most_warps * words>();
     const int thread = thread_in_block(), warp = thread / warpSize, warps = (threads_in_block() + warpSize - 1) / warpSize;
     const int lanes = fp::min(int(warpSize), threads_in_block() - warp * int(warpSize));
     gather_in_warp(lanes);
-    if (thread % warpSize == 0) pack(of_warp[warp]);
+    if (thread % warpSize == 0) pack(of_warp + warp * words);
     __syncthreads();
-    if (thread > 0 && thread < warps) absorb(of_warp[thread]);
+    if (thread > 0 && thread < warps) absorb(of_warp + thread * words);
     if (warp == 0 && warps > 1) gather_in_warp(lanes);
     __syncthreads();
     if (thread == 0) write_by_thread(target);

@@ -47,16 +47,46 @@ inline void check(Context& context, int status, const char* action, const char* 
   fail("%s: %s failed with %s status %d", element, action, FP_GPU_EITHER("cuBLAS", "rocBLAS"), status);
 }
 
+// A handle has one workspace, which products on two streams must not share. So each stream gets its own.
+class Handles {
+ public:
+  ~Handles() {
+    for (int i = 0; i < count_; ++i) (void)FP_GPU_EITHER(cublasDestroy, rocblas_destroy_handle)(handles_[i]);
+  }
+
+  Handle on(Context& context, Stream stream, const char* element) {
+    for (int i = 0; i < count_; ++i) {
+      if (streams_[i] == stream) return handles_[i];
+    }
+    const vendor::BesideCapture beside;
+    const int at = next_;
+    if (at < count_) {
+      context.wait_for_device(element);
+    } else {
+      check(context, FP_GPU_EITHER(cublasCreate, rocblas_create_handle)(&handles_[at]), "starting the BLAS library", element);
+      ++count_;
+    }
+    check(context, FP_GPU_EITHER(cublasSetStream, rocblas_set_stream)(handles_[at], stream), "choosing the BLAS stream", element);
+    streams_[at] = stream;
+    next_ = (at + 1) % most;
+    return handles_[at];
+  }
+
+ private:
+  // A caller that brings ever new streams gets the oldest handle again.
+  static constexpr int most = 2 * Context::max_streams;
+
+  Handle handles_[most] = {};
+  Stream streams_[most] = {};
+  int count_ = 0, next_ = 0;
+};
+
 inline Handle handle_for(Context& context, Stream stream, const char* element) {
   if (!context.blas) {
-    Handle handle;
-    check(context, FP_GPU_EITHER(cublasCreate, rocblas_create_handle)(&handle), "starting the BLAS library", element);
-    context.blas = handle;
-    context.destroy_blas = [](void* old) { (void)FP_GPU_EITHER(cublasDestroy, rocblas_destroy_handle)(static_cast<Handle>(old)); };
+    context.blas = new Handles;
+    context.destroy_blas = [](void* all) { delete static_cast<Handles*>(all); };
   }
-  const auto handle = static_cast<Handle>(context.blas);
-  check(context, FP_GPU_EITHER(cublasSetStream, rocblas_set_stream)(handle, stream), "choosing the BLAS stream", element);
-  return handle;
+  return static_cast<Handles*>(context.blas)->on(context, stream, element);
 }
 
 template <class T>

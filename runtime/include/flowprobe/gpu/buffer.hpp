@@ -6,7 +6,10 @@
 namespace fp::gpu {
 
 enum class Memory {
+  // Device memory that is pooled if the call does not wait for the device, since to free any other kind would.
   device,
+  // Device memory that outlives the call.
+  lasting,
   // Device memory that is taken and returned in the order of a stream, without stopping the device.
   pooled,
   pinned,
@@ -50,18 +53,14 @@ template <Memory kind> class Buffer {
     return max(count, 1) * int64_t(size);
   }
 
-  bool is_pooled() const { return kind == Memory::pooled && context_->limits.memory_pools; }
-
   void obtain(Context& context, int64_t bytes, const char* element, int stream) {
     context_ = &context;
     element_ = element;
     stream_ = stream;
-    if (is_pooled()) context.keep_pooled_memory(element);
+    is_pooled_ = kind == Memory::pooled || (kind == Memory::device && context.runs_ahead());
     void* data = nullptr;
-    vendor::label_next(element);
-    const Status status = kind == Memory::pinned ? vendor::allocate_pinned(&data, size_t(bytes))
-                          : is_pooled()          ? FP_GPU(MallocAsync)(&data, size_t(bytes), context.streams[stream])
-                                                 : FP_GPU(Malloc)(&data, size_t(bytes));
+    Status status = request(data, bytes);
+    if (status != FP_GPU(Success) && context.spares.clear()) (void)FP_GPU(GetLastError)(), status = request(data, bytes);
     if (status != FP_GPU(Success)) {
       char action[64];
       __builtin_snprintf(action, sizeof action, "allocating %lld bytes", (long long)bytes);
@@ -71,9 +70,23 @@ template <Memory kind> class Buffer {
     capacity_ = bytes;
   }
 
+  Status request(void*& data, int64_t& bytes) {
+    const Stream stream = context_->streams[stream_];
+    if (is_pooled_ && context_->limits.memory_pools) {
+      context_->keep_pooled_memory(element_);
+      vendor::label_next(element_);
+      return FP_GPU(MallocAsync)(&data, size_t(bytes), stream);
+    }
+    if (is_pooled_ && (data = context_->spares.take(bytes, stream))) return FP_GPU(Success);
+    // What is allocated here stays with the state, so a captured call may go on using it.
+    const vendor::BesideCapture beside;
+    vendor::label_next(element_);
+    return kind == Memory::pinned ? vendor::allocate_pinned(&data, size_t(bytes)) : FP_GPU(Malloc)(&data, size_t(bytes));
+  }
+
   void grow(Context& context, int64_t bytes, const char* element) {
     Buffer old;
-    old.context_ = context_, old.element_ = element_, old.data_ = data_, old.capacity_ = capacity_;
+    old.context_ = context_, old.element_ = element_, old.data_ = data_, old.capacity_ = capacity_, old.is_pooled_ = is_pooled_;
     data_ = nullptr, capacity_ = 0;
     obtain(context, bytes, element, 0);
     if constexpr (kind == Memory::pinned) {
@@ -92,10 +105,14 @@ template <Memory kind> class Buffer {
 
   Status give_back() {
     void* const data = data_;
+    const int64_t bytes = capacity_;
+    const Stream stream = context_->streams[stream_];
     data_ = nullptr;
     capacity_ = 0;
     if (kind == Memory::pinned) return vendor::free_pinned(data);
-    return is_pooled() ? FP_GPU(FreeAsync)(data, context_->streams[stream_]) : FP_GPU(Free)(data);
+    if (is_pooled_ && context_->limits.memory_pools) return FP_GPU(FreeAsync)(data, stream);
+    if (is_pooled_ && context_->spares.keep(data, bytes, stream, settings::pool_bytes)) return FP_GPU(Success);
+    return FP_GPU(Free)(data);
   }
 
   Context* context_ = nullptr;
@@ -103,9 +120,11 @@ template <Memory kind> class Buffer {
   void* data_ = nullptr;
   int64_t capacity_ = 0;
   int stream_ = 0;
+  bool is_pooled_ = false;
 };
 
 using DeviceBuffer = Buffer<Memory::device>;
+using LastingBuffer = Buffer<Memory::lasting>;
 using PooledBuffer = Buffer<Memory::pooled>;
 using PinnedBuffer = Buffer<Memory::pinned>;
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "settings.hpp"
+#include "spares.hpp"
 #include "vendor.hpp"
 
 namespace fp::gpu {
@@ -32,25 +34,32 @@ class Context {
     int grid[3], processors, warp_size, memory_pools;
   } limits = {};
 
-  // The BLAS library's handle, made on first use.
+  // The BLAS library's handles, made on first use.
   void* blas = nullptr;
   void (*destroy_blas)(void*) = nullptr;
+
+  Spares spares;
 
   Context() = default;
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  void open(int stream_count, int event_count) {
+  // `is_nosync` says that the graph's calls never wait at their end.
+  void open(int stream_count, int event_count, bool is_nosync = false) {
     if (const char* problem = device_problem()) {
       fail("no %s device can be used: %s. To run without a GPU, build with --emulate", vendor::name, problem);
     }
     const char* const sync = getenv("FLOWPROBE_GPU_SYNC");
-    wait_after_each_ = sync && sync[0] == '1';
+    wait_after_each_ = settings::waits_after_each || (sync && sync[0] == '1');
+    is_nosync_ = is_nosync;
     read_limits();
     // They are ordered against the default stream, so what the caller queued there is done before the graph starts.
+    const int own = settings::most_streams == 0 ? stream_count : min(settings::most_streams, stream_count);
+    for (; own_streams_ < own; ++own_streams_) {
+      check(FP_GPU(StreamCreate)(&internal_streams[own_streams_]), "creating a stream", setup);
+    }
     for (; num_streams < stream_count; ++num_streams) {
-      check(FP_GPU(StreamCreate)(&internal_streams[num_streams]), "creating a stream", setup);
-      streams[num_streams] = internal_streams[num_streams];
+      streams[num_streams] = internal_streams[num_streams] = own > 0 ? internal_streams[num_streams % own] : nullptr;
     }
     events = new Event[event_count];
     for (; num_events < event_count; ++num_events) {
@@ -61,7 +70,7 @@ class Context {
   ~Context() {
     if (blas) destroy_blas(blas);
     for (int i = 0; i < num_events; ++i) (void)FP_GPU(EventDestroy)(events[i]);
-    for (int i = 0; i < num_streams; ++i) (void)FP_GPU(StreamDestroy)(internal_streams[i]);
+    for (int i = 0; i < own_streams_; ++i) (void)FP_GPU(StreamDestroy)(internal_streams[i]);
     delete[] events;
   }
 
@@ -110,6 +119,14 @@ class Context {
   // Blocks the host until the stream is idle.
   void wait(int stream, const char* element) { check_wait(FP_GPU(StreamSynchronize)(streams[stream]), element); }
 
+  // Whether a call returns before its work is done, unless that uses the host's memory.
+  bool runs_ahead() const { return is_nosync_ || settings::uses_default_stream || vendor::is_capturing(streams[0]); }
+
+  // Ends a call whose work uses only the device's memory.
+  void finish(const char* element) {
+    if (!runs_ahead()) wait(0, element);
+  }
+
   // Blocks the host until the device is idle, for work on streams that we do not know.
   void wait_for_device(const char* element) { check_wait(FP_GPU(DeviceSynchronize)(), element); }
 
@@ -117,10 +134,10 @@ class Context {
   void keep_pooled_memory(const char* element) {
     if (keeps_pool_) return;
     FP_GPU(MemPool_t) pool;
-    uint64_t everything = UINT64_MAX;
+    uint64_t bytes = settings::pool_bytes;
+    const vendor::BesideCapture beside;
     check(FP_GPU(DeviceGetDefaultMemPool)(&pool, device_), "finding the memory pool", element);
-    check(FP_GPU(MemPoolSetAttribute)(pool, FP_GPU(MemPoolAttrReleaseThreshold), &everything), "setting up the memory pool",
-          element);
+    check(FP_GPU(MemPoolSetAttribute)(pool, FP_GPU(MemPoolAttrReleaseThreshold), &bytes), "setting up the memory pool", element);
     keeps_pool_ = true;
   }
 
@@ -146,7 +163,9 @@ class Context {
 
   void check_wait(Status status, const char* element) {
     if (status == FP_GPU(Success)) return;
-    report(status, "waiting for the device", element, "; FLOWPROBE_GPU_SYNC=1 finds the work that caused it");
+    report(status, "waiting for the device", element,
+           status == FP_GPU(ErrorStreamCaptureUnsupported) ? "; a call in which the host has to wait cannot be captured"
+                                                           : "; FLOWPROBE_GPU_SYNC=1 finds the work that caused it");
   }
 
   [[noreturn]] __attribute__((cold, noinline)) void report(Status status, const char* action, const char* element,
@@ -158,8 +177,8 @@ class Context {
     fail("%s: %s failed: %s (%s error %d)%s", element, action, FP_GPU(GetErrorString)(status), vendor::name, int(status), advice);
   }
 
-  int device_ = 0;
-  bool wait_after_each_ = false, keeps_pool_ = false;
+  int device_ = 0, own_streams_ = 0;
+  bool wait_after_each_ = false, is_nosync_ = false, keeps_pool_ = false;
 };
 
 }  // namespace fp::gpu

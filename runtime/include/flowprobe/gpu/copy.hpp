@@ -156,7 +156,7 @@ template <class T, int capacity> void copy_on_device(const Transfer& transfer, T
     return on_device.copy_boxes(to, from, layout.axes, layout.rank, sizeof(T));
   }
   const int64_t count = layout.elements();
-  launch(transfer.context, transfer.stream, transfer.element, rearrange<T, capacity>, per_thread(transfer.context, {count}), 0, to,
+  launch_grid(transfer.context, transfer.stream, transfer.element, rearrange<T, capacity>, per_thread(transfer.context, {count}), 0, to,
          from, layout, count);
 }
 

@@ -126,7 +126,7 @@ void gemm(Context& context, int stream, const char* element, ProductSize size, T
 #endif
   using namespace detail;
   const Shape shape = per_block(context, {ceil_div(size.n, tile), ceil_div(size.m, tile), size.batch}, dim3(side, side));
-  launch(context, stream, element, tiled_product<T>, shape, array_bytes<T>(2 * tile_depth * tile_pitch), size, alpha, a, as, b, bs, beta,
+  launch_grid(context, stream, element, tiled_product<T>, shape, array_bytes<T>(2 * tile_depth * tile_pitch), size, alpha, a, as, b, bs, beta,
          c, cs);
 }
 

@@ -23,7 +23,8 @@ inline hipError_t hipHostFree(void* pointer) { return flowprobe::emulate::releas
 template <class... Params, class... Args>
 void hipLaunchKernelGGL(void (*kernel)(Params...), dim3 grid, dim3 block, std::size_t shared_bytes, hipStream_t stream,
                         Args... args) {
-  flowprobe::emulate::launch<Params...>(kernel, {FP_EMULATE_VENDOR, grid, block, shared_bytes, stream}, args...);
+  using namespace flowprobe::emulate;
+  launch<Params...>(kernel, {{FP_EMULATE_VENDOR, grid, block, shared_bytes, stream}, false, static_shared_bytes}, args...);
 }
 
 template <class T>
