@@ -42,7 +42,7 @@ pub use build::{Blas, BuildOptions, Builder, Cache, Event, Finding, Flags, Memo,
 pub use error::{Error, Result};
 pub use flowprobe_ir::{GraphBuilder, Type};
 pub use graph::{Graph, GraphFile};
-pub use machine::{read_machine, write_machine};
+pub use machine::{read_machine, read_roofs, write_machine, write_roofs};
 pub use output::PendingFile;
 pub use run::{Arguments, Outcome, Program, Rank, RunOptions};
 pub use {

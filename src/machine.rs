@@ -4,8 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use flowprobe_codegen::{File, Needs, Role};
+use flowprobe_codegen::{File, Needs, Role, Vendor};
 use flowprobe_report::Machine;
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::build::{Builder, Cache, Sources};
 use crate::error::{Error, IoContext, Result};
@@ -14,13 +16,26 @@ use crate::output::{self, PendingFile};
 impl Builder {
     /// Builds and runs the benchmark behind the roofline, with the flags that graphs get. It takes a few seconds.
     pub fn measure_machine(&self) -> Result<Machine> {
-        let unit = |name: &str, text: &str| File { name: name.to_owned(), role: Role::Source, text: text.to_owned() };
-        let files = vec![unit("roofline.cpp", Machine::PROGRAM)];
-        let sources = Sources { name: "roofline".to_owned(), files, gpu: None, needs: Needs::default() };
-        let product =
-            self.product(&sources, &[unit("main.cpp", "int measure();\nint main() { return measure(); }\n")])?;
+        self.measure(
+            File { name: "roofline.cpp".to_owned(), role: Role::Source, text: Machine::PROGRAM.to_owned() },
+            None,
+        )
+    }
+
+    /// The same for the current GPU, or for the emulator if the options say so.
+    pub fn measure_gpu(&self, vendor: Vendor) -> Result<Machine> {
+        let choice = if vendor == Vendor::Hip { "#define FLOWPROBE_GPU_HIP 1\n" } else { "" };
+        let text = format!("{choice}{}", include_str!("roofline_gpu.cpp"));
+        self.measure(File { name: "roofline_gpu.cpp".to_owned(), role: Role::GpuSource, text }, Some(vendor))
+    }
+
+    fn measure(&self, benchmark: File, gpu: Option<Vendor>) -> Result<Machine> {
+        let sources = Sources { name: "roofline".to_owned(), files: vec![benchmark], gpu, needs: Needs::default() };
+        let text = "int measure();\nint main() { return measure(); }\n".to_owned();
+        let product = self.product(&sources, &[File { name: "main.cpp".to_owned(), role: Role::Source, text }])?;
         let program = product.main.path();
-        let ran = Command::new(&program).output().doing("run", &program)?;
+        let scratch = output::scratch()?;
+        let ran = Command::new(&program).envs(product.library_path(scratch.path())?).output().doing("run", &program)?;
         if !ran.status.success() {
             let said = String::from_utf8_lossy(&ran.stderr);
             return Err(Error::new(format!("the benchmark failed ({}): {}", ran.status, said.trim())));
@@ -44,7 +59,17 @@ impl Cache {
 /// assert!(error.to_string().contains("does not describe a machine"));
 /// ```
 pub fn read_machine(path: &Path) -> Result<Machine> {
-    Machine::parse(&fs::read_to_string(path).doing("read", path)?).map_err(|why| {
+    read_roofs(path).map(|(machine, _)| machine)
+}
+
+/// The same with the machine's GPU, if that was measured.
+pub fn read_roofs(path: &Path) -> Result<(Machine, Option<Machine>)> {
+    let text = fs::read_to_string(path).doing("read", path)?;
+    let both = || {
+        let (machine, json) = (Machine::parse(&text)?, text.parse::<Value>().map_err(|why| why.to_string())?);
+        Ok((machine, json.get("gpu").map(|gpu| Machine::parse(&gpu.to_string())).transpose()?))
+    };
+    both().map_err(|why: String| {
         Error::new(format!("{} does not describe a machine: {why}", path.display()))
             .help("write one with `flowprobe roofline -o FILE`")
     })
@@ -52,5 +77,17 @@ pub fn read_machine(path: &Path) -> Result<Machine> {
 
 /// Writes `machine` as JSON.
 pub fn write_machine(machine: &Machine, file: PendingFile) -> Result<()> {
-    file.finish(|out| writeln!(out, "{}", serde_json::to_string_pretty(machine)?))
+    write_roofs(machine, None, file)
+}
+
+/// The same with its GPU.
+pub fn write_roofs(machine: &Machine, gpu: Option<&Machine>, file: PendingFile) -> Result<()> {
+    #[derive(Serialize)]
+    struct Both<'a> {
+        #[serde(flatten)]
+        machine: &'a Machine,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        gpu: Option<&'a Machine>,
+    }
+    file.finish(|out| writeln!(out, "{}", serde_json::to_string_pretty(&Both { machine, gpu })?))
 }

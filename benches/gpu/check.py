@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Checks flowprobe on a real GPU: results, the cost of each GPU provider, and bandwidth.
+"""Checks flowprobe on a real GPU: results, capture, the roofline, the cost of each provider, and speed beside DaCe's.
 
-Needs a flowprobe binary, nvcc or hipcc, and Python 3.8 with nothing installed. `--pack` puts the binary, this script
-and the graphs into one archive, for a machine without Rust or a network.
+Needs a flowprobe binary, nvcc or hipcc, and Python 3.8 with nothing installed. `--pack` puts the binary, this script,
+the graphs and, if DaCe is installed, its sources for them into one archive, for a machine without Rust or a network.
 """
 
 # ruff: noqa: B905  (Python 3.8 has no `strict`)
@@ -12,6 +12,7 @@ from __future__ import annotations
 import argparse
 import ast
 import cmath
+import importlib.util
 import json
 import os
 import shutil
@@ -27,11 +28,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import beside_dace
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-PROVIDERS = {"none": [], "tx": ["-i", "tx"], "gpu-events": ["-i", "gpu-events"]}
+# The flags and the macros with which each case is run.
+VARIANTS: dict[str, tuple[list[str], str]] = {
+    "none": ([], ""),
+    "tx": (["-i", "tx"], ""),
+    "gpu-events": (["-i", "gpu-events"], ""),
+    "64-bit": ([], "-DFP_GPU_SMALL_INDEX=0"),
+    "no wait": (["-i", "gpu-events"], "-DFP_GPU_STREAMS=-1"),
+}
+# A program that captures a call of this case, and what it prints.
+CAPTURE, CAPTURED, CAPTURE_SAYS = "tests/front/gpu/capture.cpp", "fixtures/gpu/running_ahead", "43"
 # The bytes that each graph must move, per element of its N x N arrays of doubles.
-TRAFFIC = {"copy": 16, "axpy": 24, "stencil": 16, "transpose": 16, "reduction": 8}
+TRAFFIC = {"copy": 16, "axpy": 24, "stencil": 16, "transpose": 16, "reduction": 8, "sweep": 16}
 # struct's letter for each of NumPy's types. A complex number is two of them.
 LETTERS = {"b1": "?", "i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "i8": "q", "u8": "Q",
            "f2": "e", "f4": "f", "f8": "d", "c8": "f", "c16": "d"}  # fmt: skip
@@ -87,26 +99,37 @@ def compare(expected: Path, actual: Path, rtol: float, atol: float) -> None:
             raise Failure(f"{name} differs in {wrong} of {len(want.values)} elements")
 
 
+def run(*words: object, **environment: str) -> str:
+    command = [str(word) for word in words]
+    done = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise Failure(done.stderr.strip() or f"exit status {done.returncode}")
+    return done.stdout
+
+
 @dataclass
 class Flowprobe:
     binary: Path
-    target: list[str]
+    vendor: str
+    arch: str | None
+    emulate: bool
+
+    @property
+    def target(self) -> list[str]:
+        return ["--gpu", self.vendor, *(["--arch", self.arch] if self.arch else []), *["--emulate"] * self.emulate]
 
     def call(self, *words: object, **environment: str) -> str:
-        command = [str(word) for word in (self.binary, *words)]
-        done = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise Failure(done.stderr.strip() or f"exit status {done.returncode}")
-        return done.stdout
+        return run(self.binary, *words, **environment)
 
-    def check(self, case: Path, flags: list[str]) -> str | None:
+    def check(self, case: Path, flags: list[str], macros: str) -> str | None:
         """Runs a case, and returns what is wrong with it."""
         about = json.loads((case / "case.json").read_text())
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "out.npz")
             try:
                 graph = next(case.glob("graph.sdfg*"))
-                self.call("run", graph, "--args", case / "args.npz", "--output", output, *self.target, *flags)
+                words = ["run", graph, "--args", case / "args.npz", "--output", output, *self.target, *flags]
+                self.call(*words, CXXFLAGS=f"{os.environ.get('CXXFLAGS', '')} {macros}")
                 compare(case / "expected.npz", output, about["rtol"], about["atol"])
             except Failure as failure:
                 return str(failure)
@@ -120,19 +143,36 @@ class Flowprobe:
 
 
 def check_cases(tool: Flowprobe, cases: list[Path], jobs: int) -> bool:
-    print(f"{'Results':28}" + "".join(f"{provider:12}" for provider in PROVIDERS))
+    print(f"{'Results':28}" + "".join(f"{provider:12}" for provider in VARIANTS))
     faults = []
     with ThreadPoolExecutor(jobs) as pool:
-        rows = [[pool.submit(tool.check, case, flags) for flags in PROVIDERS.values()] for case in cases]
+        rows = [[pool.submit(tool.check, case, *variant) for variant in VARIANTS.values()] for case in cases]
         for case, row in zip(cases, rows):
-            outcomes = dict(zip(PROVIDERS, (run.result() for run in row)))
+            outcomes = dict(zip(VARIANTS, (job.result() for job in row)))
             print(
                 f"{case.name:28}" + "".join(f"{'FAIL' if fault else 'ok':12}" for fault in outcomes.values()),
                 flush=True,
             )
             faults += [f"{case.name} ({provider}): {fault}" for provider, fault in outcomes.items() if fault]
-    print(f"{len(cases) * len(PROVIDERS) - len(faults)} passed, {len(faults)} failed", *faults, sep="\n")
+    print(f"{len(cases) * len(VARIANTS) - len(faults)} passed, {len(faults)} failed", *faults, sep="\n")
     return not faults
+
+
+def check_capture(tool: Flowprobe, scratch: Path) -> None:
+    """Captures a measured call into a CUDA or HIP graph, and launches that."""
+    folder, header = scratch / "capture", "hip/hip_runtime.h" if tool.vendor == "hip" else "cuda_runtime.h"
+    tool.call("build", ROOT / CAPTURED / "graph.sdfgz", "-o", folder, "-i", "gpu-events:map", *tool.target)
+    names = f'#define FP_RUNTIME <{header}>\n#define FP_NAME(name) {tool.vendor}##name\n#include "{ROOT / CAPTURE}"\n'
+    (folder / "main.cpp").write_text(names)
+    emulated = ["c++", f"-I{folder}/flowprobe/emulate", "-l:libflowprobe-emulate.so.1"]
+    compiler, *flags = emulated if tool.emulate else beside_dace.compiler(tool.vendor, tool.arch)
+    flags += ["-std=c++17", f"-I{folder}", f"-L{folder}", "-lrunning_ahead"]
+    run(compiler, folder / "main.cpp", *flags, "-o", folder / "main")
+    search = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', folder)}"
+    said = run(folder / "main", LD_LIBRARY_PATH=search, FLOWPROBE_REPORT_DIR=str(folder)).strip()
+    if said != CAPTURE_SAYS:
+        raise Failure(f"the captured call gave {said}, not {CAPTURE_SAYS}")
+    print("\nCapture into a graph: ok")
 
 
 def launch_cost(tool: Flowprobe, launches: int) -> None:
@@ -158,21 +198,56 @@ def launch_cost(tool: Flowprobe, launches: int) -> None:
 
 
 def bandwidth(tool: Flowprobe, size: int) -> None:
-    print(f"\n{'Bandwidth':28}{'GB/s':>10}{'of copy':>10}   ({size} x {size} doubles, best of 10, device's clock)")
+    about = f"({size} x {size} doubles, best of 10, device's clock)"
+    print(f"\n{'Bandwidth':28}{'GB/s':>10}{'of copy':>10}{'of roof':>10}{'registers':>10}   {about}")
     rates = {}
     for graph, traffic in TRAFFIC.items():
         rows = tool.regions(graph, "-D", f"N={size}", "--repeat", 10, "-i", "gpu-events:map,copy")
         rates[graph] = traffic * size * size / sum(row["min_ns"] for row in rows)
-        print(f"{graph:28}{rates[graph]:10.1f}{rates[graph] / rates['copy']:10.0%}", flush=True)
+        of_roof = max(row.get("roofline", {}).get("of_roof", 0) for row in rows)
+        kernels = [kernel for row in rows for kernel in row.get("kernels", []) if kernel["index_bits"] == 32]
+        registers = max((kernel["registers"] for kernel in kernels), default="")
+        print(f"{graph:28}{rates[graph]:10.1f}{rates[graph] / rates['copy']:10.0%}{of_roof:10.0%}{registers:>10}")
 
 
-def pack(archive: Path, binary: Path, cases: list[Path]) -> None:
+def sources_of_dace(vendor: str, scratch: Path) -> Path | None:
+    """The folder that the archive has brought, or else a new one if DaCe is installed."""
+    if (HERE / f"dace-{vendor}").is_dir():
+        return HERE / f"dace-{vendor}"
+    if not importlib.util.find_spec("dace"):
+        print("\nDaCe is not installed, so there are no sources of its to compare with.")
+        return None
+    beside_dace.generate((HERE / f"{graph}.sdfgz" for graph in TRAFFIC), vendor, scratch / "dace")
+    return scratch / "dace"
+
+
+def compare_with_dace(tool: Flowprobe, size: int, scratch: Path) -> None:
+    sources = sources_of_dace(tool.vendor, scratch)
+    if not sources:
+        return
+    print(f"\n{'Beside DaCe':28}{'us':>10}{'DaCe us':>10}{'ratio':>10}   (a whole call, best of 10, host's clock)")
+    for graph in TRAFFIC:
+        ours = Path(tool.call("build", HERE / f"{graph}.sdfgz", "-o", scratch / graph, *tool.target).strip())
+        theirs = scratch / graph / "dace.so"
+        # The emulator cannot run DaCe's code, but a toolkit can still show that it builds.
+        if not tool.emulate or tool.arch:
+            beside_dace.build(sources, graph, tool.vendor, tool.arch, theirs)
+        arguments = json.loads((sources / graph / "arguments.json").read_text())
+        own, *other = beside_dace.fastest_calls([ours] + [theirs] * (not tool.emulate), graph, arguments, size)
+        rest = f"{other[0] * 1e6:10.1f}{other[0] / own:10.2f}" if other else f"{'built' * theirs.exists():>10}"
+        print(f"{graph:28}{own * 1e6:10.1f}{rest}", flush=True)
+
+
+def pack(archive: Path, tool: Flowprobe, cases: list[Path], scratch: Path) -> None:
+    places = {f"fixtures/gpu/{case.name}": case for case in cases}
+    places.update({f"benches/gpu/{path.name}": path for path in [*HERE.glob("*.py"), *HERE.glob("*.sdfgz")]})
+    places.update({"flowprobe": tool.binary, CAPTURE: ROOT / CAPTURE})
+    places.setdefault(CAPTURED, ROOT / CAPTURED)
+    if sources := sources_of_dace(tool.vendor, scratch):
+        places[f"benches/gpu/dace-{tool.vendor}"] = sources
     with tarfile.open(archive, "w:gz", dereference=True) as packed:
-        packed.add(binary, "flowprobe-gpu-check/flowprobe")
-        for path in [Path(__file__), *HERE.glob("*.sdfgz")]:
-            packed.add(path, f"flowprobe-gpu-check/benches/gpu/{path.name}")
-        for case in cases:
-            packed.add(case, f"flowprobe-gpu-check/fixtures/gpu/{case.name}")
+        for name, path in places.items():
+            packed.add(path, f"flowprobe-gpu-check/{name}")
     print(f"Unpack {archive} on the GPU machine and run: python3 flowprobe-gpu-check/benches/gpu/check.py")
 
 
@@ -201,36 +276,40 @@ def parse_options() -> argparse.Namespace:
             "no flowprobe binary was found: build one with `cargo build --release`, or name it with --flowprobe"
         )
     found = sorted(path for folder in options.cases for path in folder.rglob("case.json"))
-    unfit = ["cuda_only"] * (options.gpu != "cuda") + ["needs_libraries"] * options.emulate
+    unfit = ["hip_only" if options.gpu == "cuda" else "cuda_only"] + ["needs_libraries"] * options.emulate
     options.cases = [path.parent for path in found if not any(map(json.loads(path.read_text()).get, unfit))]
     if not options.cases:
         parser.error("no case was found")
     return options
 
 
+def check_all(tool: Flowprobe, options: argparse.Namespace, scratch: Path) -> bool:
+    if tool.emulate:
+        print("EMULATED: no GPU is used, and the times below say nothing about one.\n")
+    tool.call("run", HERE / "launches.sdfgz", "-D", "T=1", *tool.target)  # One clear message if there is no GPU.
+    right = check_cases(tool, options.cases, options.jobs)
+    check_capture(tool, scratch)
+    print("\nRoofline " + tool.call("roofline", *tool.target).split("\nGPU ")[-1], end="")
+    launch_cost(tool, 200 if tool.emulate else 20_000)
+    bandwidth(tool, 64 if tool.emulate else 8192)
+    compare_with_dace(tool, 64 if tool.emulate else 8192, scratch)
+    return right
+
+
 def main() -> int:
     options = parse_options()
-    if options.pack:
-        pack(options.pack, options.flowprobe, options.cases)
-        return 0
-    target = [
-        "--gpu",
-        options.gpu,
-        *(["--arch", options.arch] if options.arch else []),
-        *["--emulate"] * options.emulate,
-    ]
-    tool = Flowprobe(options.flowprobe.resolve(), target)
-    if options.emulate:
-        print("EMULATED: no GPU is used, and the times below say nothing about one.\n")
-    try:
-        tool.call("run", HERE / "launches.sdfgz", "-D", "T=1", *target)  # One clear message if there is no GPU.
-        right = check_cases(tool, options.cases, options.jobs)
-        launch_cost(tool, 200 if options.emulate else 20_000)
-        bandwidth(tool, 64 if options.emulate else 8192)
-    except Failure as failure:
-        print(failure, file=sys.stderr)
-        return 1
-    return 0 if right else 1
+    tool = Flowprobe(options.flowprobe.resolve(), options.gpu, options.arch, options.emulate)
+    with tempfile.TemporaryDirectory() as scratch:
+        # The roofline that is measured here is not left for the user's own reports to find.
+        os.environ.setdefault("FLOWPROBE_CACHE", os.path.join(scratch, "cache"))
+        try:
+            if options.pack:
+                pack(options.pack, tool, options.cases, Path(scratch))
+                return 0
+            return 0 if check_all(tool, options, Path(scratch)) else 1
+        except (Failure, subprocess.CalledProcessError) as failure:
+            print(getattr(failure, "stderr", failure), file=sys.stderr)
+            return 1
 
 
 if __name__ == "__main__":

@@ -58,9 +58,16 @@ def reduction(x: Field, total: Number) -> None:
         total[0] += x[i, j]
 
 
+@dace.program
+def sweep(x: Field, y: Field) -> None:
+    for j in dace.map[0:N] @ DEVICE:
+        for k in range(1, N):
+            y[k, j] = 0.5 * y[k - 1, j] + x[k, j]
+
+
 if __name__ == "__main__":
     dace.Config.set("store_history", value=False)
     write_graph = runpy.run_path(str(HERE.parent.parent / "fixtures/gpu/make.py"))["write_graph"]
     write_graph(copy(), "copy", HERE / "copy.sdfgz")
-    for program in (launches, axpy, stencil, transpose, reduction):
+    for program in (launches, axpy, stencil, transpose, reduction, sweep):
         write_graph(program.to_sdfg(), program.f.__name__, HERE / f"{program.f.__name__}.sdfgz")

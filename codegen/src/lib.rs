@@ -121,7 +121,8 @@ pub fn generate_at(
     tree::name_variables(&mut program);
     let instrument::Woven { warnings, teams, is_sampled, traits } =
         instrument::instrument(&mut program, &annexes, graph, options, providers)?;
-    let print::Output { mut files, lines, line_sites } = print::print(&program, &conventions, &teams, options.vendor);
+    let print::Output { mut files, lines, line_sites, kernels } =
+        print::print(&program, &conventions, &teams, options.vendor);
     if program.needs.measuring_runtime {
         let lines = |site| lines.get(&site).map(|lines| lines.map(|n| n as usize));
         let description = describe::definition(
@@ -131,6 +132,7 @@ pub fn generate_at(
             &lines,
             is_sampled.then_some(&line_sites[..]),
             &traits,
+            &kernels,
         );
         files[0].text.push_str(&description);
     }

@@ -192,7 +192,10 @@ fn check_node(sdfg: &Sdfg, state: &State, id: NodeId) -> Result<()> {
             if map.ranges.iter().any(|range| range.tile != Expr::Int(1)) {
                 refuse!("a range has a tile size"; help: "use two parameters instead");
             }
-            if let Schedule::Other(name) = &map.schedule && !map.schedule.is_gpu_persistent() && !map.schedule.is_gpu_dynamic() {
+            if let Schedule::Other(name) = &map.schedule
+                && !map.schedule.is_gpu_persistent()
+                && !map.schedule.is_gpu_dynamic()
+            {
                 refuse!("the schedule `{name}` is not supported";
                     help: "use Sequential, CPU_Multicore, MPI, GPU_Device or GPU_ThreadBlock");
             }

@@ -42,6 +42,11 @@ pub struct Description {
     /// By site, in their order.
     #[serde(default)]
     traits: Vec<(usize, Traits)>,
+    /// The function of each kernel, with the site that launches it.
+    #[serde(default)]
+    pub(crate) kernels: Vec<(usize, String)>,
+    #[serde(default)]
+    pub(crate) kernel_usage: Vec<crate::kernels::Usage>,
     /// For each site, the one whose source position stands for it.
     #[serde(skip)]
     placed_at: Vec<Option<usize>>,

@@ -27,6 +27,7 @@ mod diff;
 mod files;
 mod histogram;
 mod html;
+mod kernels;
 mod line_table;
 mod lines;
 mod load;

@@ -82,6 +82,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The machine whose roofline the regions are placed on. The caller sets it.
     pub machine: Option<Machine>,
+    /// The same for the regions that were timed on its GPU.
+    pub gpu: Option<Machine>,
     /// What the timelines hold, after [`Report::summarise_timelines`].
     pub timeline: Option<TimelineSummary>,
     pub(crate) timelines: Vec<Timeline>,

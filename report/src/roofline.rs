@@ -8,7 +8,10 @@ use crate::report::Report;
 /// A map is too small if starting and joining a thread team would take more than this part of an execution.
 const TEAM_SHARE: f64 = 0.25;
 
-/// What a machine's CPUs can do, as `flowprobe roofline` measured it.
+/// The `host` of a GPU that is only emulated.
+pub(crate) const EMULATOR: &str = "emulator";
+
+/// What a machine's CPUs or its GPU can do, as `flowprobe roofline` measured it.
 ///
 /// ```
 /// use flowprobe_report::{Limit, Machine, Report};
@@ -24,13 +27,13 @@ const TEAM_SHARE: f64 = 0.25;
 /// ```
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Machine {
-    /// The host's name.
+    /// The host's name. For a GPU it is `CUDA`, `HIP` or `emulator`.
     pub host: String,
     /// The number of threads that were used.
     pub threads: u32,
     /// Double-precision operations per nanosecond, on all threads.
     pub peak_gflop_per_s: f64,
-    /// The time that it takes to start and join a team of threads.
+    /// The time that it takes to start and join a team of threads, or to run an empty kernel.
     pub team_ns: f64,
     /// The bandwidth of a triad on all threads, from small working sets to one that no cache holds.
     pub bandwidth: Vec<Bandwidth>,
@@ -53,7 +56,7 @@ pub enum Limit {
     MemoryBound,
     /// Its operations take longer.
     ComputeBound,
-    /// An execution is too short to be worth a team of threads.
+    /// An execution is too short to be worth a team of threads, or a kernel.
     TooSmall,
 }
 
@@ -95,13 +98,22 @@ impl Machine {
 }
 
 impl Report {
-    /// Places a map, library node or copy that ran on the host on the roofline of [`machine`](Self::machine).
+    /// The limits that apply to times on `clock`. Emulated ones are only compared with each other.
+    pub(crate) fn roof_for(&self, clock: Clock) -> Option<&Machine> {
+        match clock {
+            Clock::Host => self.machine.as_ref(),
+            _ => self.gpu.as_ref().filter(|gpu| (gpu.host == EMULATOR) == (clock == Clock::Emulated)),
+        }
+    }
+
+    /// Places a map, library node or copy on the roofline of [`machine`](Self::machine) or [`gpu`](Self::gpu).
     pub fn placement(&self, region: &Region) -> Option<Placement> {
-        let machine = self.machine.as_ref()?;
+        let machine = self.roof_for(region.clock)?;
         let kind = self.site(region).kind.as_str();
-        let on_host = region.clock == Clock::Host && !region.launch_only && !self.site(region).mpi;
+        let crosses = self.modules[region.module].description.traits(region.site).is_some_and(|own| own.crosses);
+        let is_covered = !region.launch_only && !self.site(region).mpi && !crosses;
         let is_inner = self.site(region).in_team;
-        if !matches!(kind, "map" | "node" | "copy") || !on_host || is_inner || region.accuracy == Accuracy::Rough {
+        if !matches!(kind, "map" | "node" | "copy") || !is_covered || is_inner || region.accuracy == Accuracy::Rough {
             return None;
         }
         let bytes = region.distinct_bytes.filter(|_| region.wall_ns > 0.0)?;

@@ -1,6 +1,6 @@
 //! What holds a map or a node back, as far as the measurements show it.
 
-use crate::region::Region;
+use crate::region::{Clock, Region};
 use crate::render::hotspots;
 use crate::report::Report;
 use crate::roofline::Limit;
@@ -22,6 +22,7 @@ impl Report {
         let is_in_calls = callees.iter().map(|(_, ns)| ns).sum::<f64>() > 0.5 * region.wall_ns;
         let of_roof = format!("{:.0}% of roof", 100.0 * placement.of_roof);
         let (limit, text) = match placement.limit {
+            Limit::TooSmall if region.clock != Clock::Host => ("too-small", "too small for a launch".to_owned()),
             Limit::TooSmall => ("too-small", placement.to_string()),
             _ if is_in_calls && !callees[0].0.starts_with("mem") => {
                 ("calls", format!("bound by {}, {of_roof}", hotspots::callee_name(callees[0].0)))

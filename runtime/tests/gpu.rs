@@ -59,6 +59,11 @@ fn the_emulator_catches_planted_bugs() {
         ("direction", ERROR, "the source is not device memory"),
         ("reused-source", WRONG_RESULT, ""),
         ("early-free", ERROR, "a wait is missing: the release"),
+        ("grid-barrier", WRONG_RESULT, ""),
+        ("plain-launch", ERROR, "needs a cooperative launch"),
+        ("static-shared", ERROR, "49152 bytes of shared memory beside 256 static ones"),
+        ("query-in-capture", ERROR, "a query of an event is forbidden while a stream is captured"),
+        ("captured-event", ERROR, "recorded during a capture"),
     ];
     for (name, status, message) in bugs {
         for order in ["forward", "reverse"] {

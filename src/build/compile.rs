@@ -14,7 +14,7 @@ use super::host::flag_values;
 use super::key::{Key, Stamp};
 use super::sources::{EMULATOR_HEADERS, Tree};
 use super::tool::{Tool, setting};
-use super::{Builder, Event, remarks};
+use super::{Builder, Event, kernels, remarks};
 use crate::error::{IoContext, Result};
 use crate::output;
 
@@ -148,9 +148,9 @@ impl Builder {
     fn compile_one(&self, unit: &Unit<'_>) -> Result<Entry> {
         let sources = unit.folder.on_disk(self)?;
         self.cache.get_or_make(unit.key(), |draft| {
-            let loops = self.invoke(unit.tool, &format!("compiling {}", unit.name), &unit.arguments(sources, draft))?;
-            if !loops.is_empty() {
-                fs::write(draft.join(remarks::FILE), loops).doing("write in", draft)?;
+            let notes = self.invoke(unit.tool, &format!("compiling {}", unit.name), &unit.arguments(sources, draft))?;
+            for (name, text) in notes.into_iter().filter(|(_, text)| !text.is_empty()) {
+                fs::write(draft.join(name), text).doing("write in", draft)?;
             }
             let rule = fs::read_to_string(draft.join("unit.d")).unwrap_or_default();
             let _ = fs::remove_file(draft.join("unit.d"));
@@ -214,14 +214,15 @@ impl Builder {
         flag_values(flags, "-l").map(library).chain(files).collect()
     }
 
-    /// Returns what the tool said about loops.
-    fn invoke(&self, tool: &Tool, task: &str, arguments: &[OsString]) -> Result<String> {
+    /// Returns what the tool said about loops and kernels, with the files to keep it in.
+    fn invoke(&self, tool: &Tool, task: &str, arguments: &[OsString]) -> Result<[(&'static str, String); 2]> {
         self.notify(Event::Command(&tool.line(arguments)));
-        let (loops, log) = remarks::split(&tool.run(task, arguments)?);
+        let (kernels, log) = kernels::split(&tool.run(task, arguments)?);
+        let (loops, log) = remarks::split(&log);
         if !log.trim().is_empty() {
             self.notify(Event::CompilerOutput(log.trim_end()));
         }
-        Ok(loops)
+        Ok([(remarks::FILE, loops), (kernels::FILE, kernels)])
     }
 }
 

@@ -10,7 +10,8 @@ pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
 
-pub(crate) const NVCC: &[&str] = &["-std=c++17", "-O3", "--expt-relaxed-constexpr"];
+/// Nsight needs the line information, which changes no instruction.
+pub(crate) const NVCC: &[&str] = &["-std=c++17", "-O3", "--expt-relaxed-constexpr", "-lineinfo"];
 
 /// What the static CUDA runtime needs.
 pub(crate) const CUDA_LIBRARIES: &[&str] = &["-lcudart_static", "-ldl", "-lrt", "-lpthread"];

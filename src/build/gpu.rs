@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use flowprobe_codegen::Vendor;
 
-use super::Builder;
 use super::flags::{self, owned};
 use super::host::{Facts, Host};
 use super::key::Key;
 use super::tool::{Tool, setting, words};
+use super::{Builder, Cache, arch};
 use crate::error::{Error, Result};
+
+const OLDEST_CUDA: [u32; 2] = [11, 8];
 
 /// The folders in which the vendor's toolkit may be installed, likeliest first.
 pub(crate) fn roots(vendor: Vendor) -> Vec<PathBuf> {
@@ -67,7 +69,7 @@ impl GpuCompiler {
 
     /// The flags for a unit, given those that the host compiler would get besides OpenMP's.
     pub fn compile_flags(&self, builder: &Builder, host_flags: &[String]) -> Result<Vec<String>> {
-        let mut all = self.arch_flags(builder);
+        let mut all = self.arch_flags(builder)?;
         if self.vendor == Vendor::Hip {
             all.extend(self.has_openmp(builder)?.then(|| "-fopenmp".to_owned()));
             return Ok([all, host_flags.to_vec(), words("HIPFLAGS")?, owned(&["-x", "hip"])].concat());
@@ -87,7 +89,7 @@ impl GpuCompiler {
         if self.vendor == Vendor::Hip {
             let gnu_openmp = (host.facts.has_openmp && !host.is_clang).then_some("-lgomp");
             let openmp = if self.has_openmp(builder)? { Some("-fopenmp") } else { gnu_openmp };
-            return Ok((&self.tool, self.arch_flags(builder).into_iter().chain(openmp.map(str::to_owned)).collect()));
+            return Ok((&self.tool, self.arch_flags(builder)?.into_iter().chain(openmp.map(str::to_owned)).collect()));
         }
         let real = self.tool.path.canonicalize().unwrap_or_else(|_| self.tool.path.clone());
         let roots = real.ancestors().nth(2).map(Path::to_owned).into_iter().chain(roots(self.vendor));
@@ -107,25 +109,27 @@ impl GpuCompiler {
             return Ok(false);
         }
         let source = "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n";
-        builder.links(&self.tool, source, &[self.arch_flags(builder), owned(&["-fopenmp"])].concat())
+        builder.links(&self.tool, source, &[self.arch_flags(builder)?, owned(&["-fopenmp"])].concat())
     }
 
-    fn arch_flags(&self, builder: &Builder) -> Vec<String> {
+    fn arch_flags(&self, builder: &Builder) -> Result<Vec<String>> {
         let arch = builder.options.arch.clone().or_else(|| device_arch(self.vendor));
-        arch_flags(self.vendor, arch.as_deref().unwrap_or(default_arch(self.vendor)))
+        arch::flags(self.vendor, arch.as_deref().unwrap_or(default_arch(self.vendor)))
     }
-}
 
-/// The flags that build for each of the architectures in `list`.
-pub(crate) fn arch_flags(vendor: Vendor, list: &str) -> Vec<String> {
-    let flag = |arch: &str| match (vendor, arch.trim_start_matches("sm_")) {
-        (Vendor::Hip, _) => format!("--offload-arch={arch}"),
-        (Vendor::Cuda, number) if number.starts_with(|c: char| c.is_ascii_digit()) && list.contains(',') => {
-            format!("-gencode=arch=compute_{number},code=sm_{number}")
-        }
-        (Vendor::Cuda, _) => format!("-arch={arch}"),
-    };
-    list.split(',').map(flag).collect()
+    /// Fails if the toolkit is known to be too old.
+    pub fn check_version(&self, cache: &Cache) -> Result<()> {
+        let release = || {
+            let text = self.tool.ask(&["--version"]).filter(|_| self.vendor == Vendor::Cuda)?;
+            let (major, rest) = text.split_once("release ")?.1.split_once('.')?;
+            Some([major.parse::<u32>().ok()?, rest.split(',').next()?.parse().ok()?])
+        };
+        let (release, _) = cache.remember(("nvcc's release", self.tool.identity), || Ok((release(), Vec::new())))?;
+        let Some([major, minor]) = release.filter(|release| *release < OLDEST_CUDA) else { return Ok(()) };
+        let (path, [least_major, least_minor]) = (self.tool.path.display(), OLDEST_CUDA);
+        Err(Error::new(format!("{path} is CUDA {major}.{minor}, but {least_major}.{least_minor} or later is needed"))
+            .help("load a newer toolkit, or set CUDA_HOME to one"))
+    }
 }
 
 /// How nvcc is given a flag of the host compiler's.

@@ -1,5 +1,6 @@
 //! Turns generated sources into a library or a program, with whatever compilers and libraries are installed.
 
+mod arch;
 mod cache;
 mod compile;
 mod compiler;
@@ -7,6 +8,7 @@ mod find;
 mod flags;
 mod gpu;
 mod host;
+mod kernels;
 mod key;
 mod memo;
 mod remarks;
@@ -15,6 +17,7 @@ mod sources;
 mod survey;
 mod tool;
 
+use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
@@ -30,7 +33,7 @@ use sources::RuntimeLibrary;
 pub use sources::Sources;
 pub use survey::Finding;
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 
 const HOW_TO_GET_OPENMP: &str = "install it (Debian: `apt install libomp-dev`), or set CXX=g++";
 
@@ -40,7 +43,7 @@ const SHARED: &[&str] = &["-shared", "-Wl,-Bsymbolic-functions"];
 /// The choices that affect how sources are built, but not their text.
 #[derive(Clone, Debug, Default)]
 pub struct BuildOptions {
-    /// GPU architectures such as `sm_90` or `gfx90a`, separated by commas. The default is this machine's.
+    /// GPU architectures such as `sm_90` or `gfx90a`, separated by commas or semicolons. The default is this machine's.
     pub arch: Option<String>,
     /// Whether GPU sources are built for the CPU.
     pub emulate: bool,
@@ -98,6 +101,21 @@ pub(crate) struct Product {
     pub runtime: Vec<Linked>,
 }
 
+impl Product {
+    /// The variable that lets the program find flowprobe's runtime libraries, which are linked into `folder`.
+    pub fn library_path(&self, folder: &Path) -> Result<Option<(&'static str, OsString)>> {
+        const VARIABLE: &str = "LD_LIBRARY_PATH";
+        for library in &self.runtime {
+            std::os::unix::fs::symlink(library.path(), folder.join(&library.name)).doing("write in", folder)?;
+        }
+        let mut path = OsString::from(folder);
+        if let Some(others) = tool::setting(VARIABLE) {
+            path.extend([OsString::from(":"), others]);
+        }
+        Ok((!self.runtime.is_empty()).then_some((VARIABLE, path)))
+    }
+}
+
 impl Builder {
     /// Finds the C++ compiler.
     pub fn new(cache: Cache, options: BuildOptions) -> Result<Self> {
@@ -137,8 +155,9 @@ impl Builder {
         let main_folders: Vec<_> = main.iter().map(|file| Folder::new(sources.tree_with(file), is_unit)).collect();
         let library_folders: Vec<_> = libraries.iter().map(|library| Folder::new(library.tree(), |_| false)).collect();
 
-        let graph_unit =
-            |(file, apart): (_, _)| self.graph_unit(Option::unwrap_or(apart, &own), file, gpu.as_ref(), &found);
+        let graph_unit = |(file, apart): (_, _)| {
+            self.graph_unit(Option::unwrap_or(apart, &own), file, gpu.as_ref(), &found, sources.needs.measuring_runtime)
+        };
         let mut units: Vec<_> =
             sources.units().zip(apart.iter().map(Option::as_ref)).map(graph_unit).collect::<Result<_>>()?;
         let main_flags = [&owned(&["-std=c++17", "-fPIC"])[..], &found.compile].concat();
@@ -153,9 +172,14 @@ impl Builder {
 
         let mut own_objects = self.compile(&units)?;
         let library_objects = own_objects.split_off(own_count);
-        if let Some(text) = remarks::unit(&own_objects) {
-            let folder = Folder::new([("loops.cpp".to_owned(), text.as_str())].into_iter().collect(), |_| true);
-            own_objects.extend(self.compile(&[self.host_unit(&folder, "loops.cpp", &owned(flags::LIBRARY))])?);
+        for (name, text) in
+            [("loops.cpp", remarks::unit(&own_objects)), ("kernels.cpp", kernels::unit(&sources.name, &own_objects))]
+        {
+            let Some(file) = text.map(|text| File { name: name.to_owned(), role: Role::Source, text }) else {
+                continue;
+            };
+            let folder = Folder::new(sources.tree_with(&file), |own| own == name);
+            own_objects.extend(self.compile(&[self.host_unit(&folder, name, &owned(flags::LIBRARY))])?);
         }
 
         let mut rest = &library_objects[..];
@@ -190,6 +214,7 @@ impl Builder {
             return Ok(None);
         };
         let compiler = GpuCompiler::find(vendor)?.on(&self.host);
+        compiler.check_version(&self.cache)?;
         if self.options.arch.is_none() && gpu::device_arch(vendor).is_none() {
             let arch = gpu::default_arch(vendor);
             self.notify(Event::Warning(&format!(
@@ -205,11 +230,13 @@ impl Builder {
         file: &File,
         gpu: Option<&'a GpuCompiler>,
         found: &Flags,
+        measures: bool,
     ) -> Result<Unit<'a>> {
         let flags =
             [owned(flags::LIBRARY), owned(flags::OPTIMISE), owned(&[flags::NATIVE]), found.compile.clone()].concat();
         if let Some(gpu) = gpu.filter(|_| file.role == Role::GpuSource) {
-            let flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;
+            let mut flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;
+            flags.extend(owned(if measures { kernels::flags(gpu.vendor) } else { &[] }));
             return Ok(Unit { folder, name: file.name.clone(), tool: &gpu.tool, flags, finds: Includes::Relative });
         }
         let remarks = owned(remarks::flags(&flags, self.host.is_clang));

@@ -5,7 +5,8 @@ use flowprobe_codegen::{Candidate, Dependency, IfMissing, Role, Vendor};
 
 use super::sources::{EMULATOR_HEADERS, RuntimeLibrary, Sources};
 use super::tool::quote;
-use super::{BuildOptions, SHARED, flags, gpu};
+use super::{BuildOptions, SHARED, arch, flags, gpu};
+use crate::error::Result;
 
 /// The template passes whatever comes from a graph or a user through `quote`.
 #[derive(Template)]
@@ -22,22 +23,22 @@ struct Script<'a> {
 }
 
 /// The script that builds `sources`.
-pub(crate) fn text(sources: &Sources, options: &BuildOptions) -> String {
+pub(crate) fn text(sources: &Sources, options: &BuildOptions) -> Result<String> {
     let (emulate, needs) = (options.emulate, &sources.needs);
     let (gpu, runtime) = (sources.gpu.filter(|_| !emulate), sources.runtime_libraries(emulate));
-    let arch = |vendor| gpu::arch_flags(vendor, options.arch.as_deref().unwrap_or(gpu::default_arch(vendor))).join(" ");
+    let arch = |vendor| arch::flags(vendor, options.arch.as_deref().unwrap_or(gpu::default_arch(vendor)));
     let beside = runtime.iter().flat_map(|library| flags::owned(&[library.soname(), "-Wl,-rpath,$ORIGIN"]));
     let is_usable = |dependency: &&Dependency| !(emulate && super::find::is_gpu_blas(dependency));
     let script = Script {
         sources,
         gpu,
-        arch: gpu.map(arch),
+        arch: gpu.map(arch).transpose()?.map(|flags| flags.join(" ")),
         uses_mpi: needs.dependencies.iter().any(|dependency| dependency.name == "MPI"),
         dependencies: needs.dependencies.iter().filter(is_usable).collect(),
         link_flags: needs.link_flags.iter().cloned().chain(beside).collect(),
         runtime,
     };
-    script.to_string()
+    Ok(script.to_string())
 }
 
 fn quoted(words: &[String]) -> String {

@@ -97,7 +97,7 @@ impl Sources {
 
     /// The same, followed by `built`.
     pub(crate) fn write_with(&self, folder: &Path, options: &BuildOptions, built: &[(String, Vec<u8>)]) -> Result<()> {
-        let (script, emulate) = (script::text(self, options), options.emulate);
+        let (script, emulate) = (script::text(self, options)?, options.emulate);
         let mut tree = self.tree(emulate);
         self.runtime_libraries(emulate).into_iter().for_each(|library| tree.append(&mut library.tree()));
         tree.insert("build.sh".to_owned(), &script);

@@ -54,6 +54,11 @@ impl Builder {
         findings
     }
 
+    /// Whose GPU this machine has.
+    pub fn installed_gpu(&self) -> Option<Vendor> {
+        [Vendor::Cuda, Vendor::Hip].into_iter().find(|vendor| gpu::device_arch(*vendor).is_some())
+    }
+
     /// Whether `dependency` is installed, and with which flags it is used.
     pub fn survey_library(&self, dependency: &Dependency) -> Result<Finding> {
         let flags = self.find(dependency)?.map(|flags| [flags.compile, flags.link].concat().join(" "));

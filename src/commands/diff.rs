@@ -7,7 +7,7 @@ use flowprobe::report::Diff;
 use flowprobe::{Error, PendingFile, Result};
 
 use super::console;
-use super::report::{known_machine, load, percentage};
+use super::report::{add_known_roofs, load, percentage};
 
 /// The error names no more regions than this.
 const MAX_NAMED: usize = 5;
@@ -47,7 +47,7 @@ enum Format {
 
 pub fn run(args: &Args) -> Result<()> {
     let (old, mut new) = (load(&[&args.old], None)?, load(&[&args.new], None)?);
-    new.machine = known_machine(&new);
+    add_known_roofs(&mut new);
     let diff = Diff::new(&old, &new);
     let fill = |out: &mut dyn std::io::Write| match args.format {
         Format::Table => write!(out, "{diff}"),

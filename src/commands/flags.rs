@@ -24,11 +24,17 @@ enum DialectFlag {
 }
 
 #[derive(Clone, Copy, Hash, ValueEnum)]
-enum VendorFlag {
+pub enum VendorFlag {
     /// CUDA kernels and NVTX ranges
     Cuda,
     /// HIP kernels and rocTX ranges
     Hip,
+}
+
+impl From<VendorFlag> for Vendor {
+    fn from(flag: VendorFlag) -> Self {
+        if matches!(flag, VendorFlag::Hip) { Vendor::Hip } else { Vendor::Cuda }
+    }
 }
 
 /// Which graph to read.
@@ -182,8 +188,7 @@ impl Request<'_> {
         };
         let manifest: Manifest = flags.manifest.as_ref().zip(manifest).map(parse).transpose()?.unwrap_or_default();
         let graph = file.into_graph(flags.input.dialect().or(manifest.dialect))?;
-        let vendor = if matches!(flags.gpu, VendorFlag::Hip) { Vendor::Hip } else { Vendor::Cuda };
-        Ok((graph, Options { vendor, selections: flags.measure.selections.clone(), manifest }))
+        Ok((graph, Options { vendor: flags.gpu.into(), selections: flags.measure.selections.clone(), manifest }))
     }
 }
 
@@ -196,7 +201,7 @@ fn read_text(path: &Path) -> Result<String> {
 /// What GPU code is built for.
 #[derive(clap::Args)]
 pub struct DeviceFlags {
-    /// GPU architectures, such as sm_90 or gfx90a,gfx942 [default: this machine's]
+    /// GPU architectures, such as sm_90, 80,90 or gfx90a,gfx942 [default: this machine's]
     #[arg(long)]
     arch: Option<String>,
 

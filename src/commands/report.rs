@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use flowprobe::codegen::SiteKind;
-use flowprobe::report::{self, Cut, Filter, Machine, RankSet, Report, SortKey, TableOptions};
-use flowprobe::{Cache, Error, PendingFile, Result, read_machine};
+use flowprobe::report::{self, Cut, Filter, RankSet, Report, SortKey, TableOptions};
+use flowprobe::{Cache, Error, PendingFile, Result, read_roofs};
 
 use super::console;
 
@@ -121,15 +121,22 @@ pub(super) fn load(paths: &[impl AsRef<Path>], ranks: Option<&RankSet>) -> Resul
     Ok(report)
 }
 
-/// The roofline of the host that `report` is from, if it was measured with this cache.
-pub(super) fn known_machine(report: &Report) -> Option<Machine> {
-    let path = Cache::from_env().ok()?.machine_file(&report.processes.host).ok().filter(|path| path.exists())?;
-    read_machine(&path).inspect_err(|_| console::warn(format!("ignored {}, which is damaged", path.display()))).ok()
+/// Gives `report` the rooflines of the host that it is from, if they were measured with this cache.
+pub(super) fn add_known_roofs(report: &mut Report) {
+    let path = Cache::from_env().and_then(|cache| cache.machine_file(&report.processes.host));
+    let Some(path) = path.ok().filter(|path| path.exists()) else { return };
+    match read_roofs(&path) {
+        Ok((machine, gpu)) => (report.machine, report.gpu) = (Some(machine), gpu),
+        Err(_) => console::warn(format!("ignored {}, which is damaged", path.display())),
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let mut report = load(&args.reports, args.ranks.as_ref())?;
-    report.machine = args.machine.as_deref().map(read_machine).transpose()?.or_else(|| known_machine(&report));
+    match args.machine.as_deref().map(read_roofs).transpose()? {
+        Some((machine, gpu)) => (report.machine, report.gpu) = (Some(machine), gpu),
+        None => add_known_roofs(&mut report),
+    }
     if let Some(missing) = args.source.iter().find(|path| !path.exists()) {
         return Err(Error::new(format!("there is no source {}", missing.display())));
     }

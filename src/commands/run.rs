@@ -164,7 +164,7 @@ fn show_table(files: &[PathBuf], folder: &Path, rank: Rank, sources: &[(String, 
         return Ok(());
     }
     let mut report = super::report::load(files, None)?;
-    report.machine = super::report::known_machine(&report);
+    super::report::add_known_roofs(&mut report);
     report.take_sources(sources);
     report.find_sources(&[".".into()], 1);
     if let Err(cause) = report.keep_sources() {

@@ -12,7 +12,7 @@ use std::fs::{self, File};
 use std::io::{BufReader, BufWriter};
 use std::num::NonZero;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
@@ -95,7 +95,7 @@ impl Program {
         let program = self.product.main.path();
         let mut command = Command::new(&program);
         command.arg(scratch.path()).arg(options.calls.to_string()).envs(options.environment.iter().cloned());
-        command.envs(self.library_path(scratch.path())?);
+        command.envs(self.product.library_path(scratch.path())?);
         let mut child = command.spawn().doing("start", &program)?;
         let status = child.wait().doing("wait for", &program)?;
         let log = fs::read(scratch.path().join("log")).unwrap_or_default();
@@ -106,19 +106,6 @@ impl Program {
         };
         let outputs = if options.outputs { read_back(scratch.path().join("results"))? } else { Arrays::new() };
         Ok(Outcome { outputs, total, fastest, pid: child.id() })
-    }
-
-    /// The variable that lets the program find flowprobe's runtime libraries, which are linked into `folder`.
-    fn library_path(&self, folder: &Path) -> Result<Option<(&'static str, OsString)>> {
-        const VARIABLE: &str = "LD_LIBRARY_PATH";
-        for library in &self.product.runtime {
-            std::os::unix::fs::symlink(library.path(), folder.join(&library.name)).doing("write in", folder)?;
-        }
-        let mut path = OsString::from(folder);
-        if let Some(others) = std::env::var_os(VARIABLE).filter(|others| !others.is_empty()) {
-            path.extend([OsString::from(":"), others]);
-        }
-        Ok((!self.product.runtime.is_empty()).then_some((VARIABLE, path)))
     }
 
     /// The times in the program's `log`, or what went wrong.

@@ -7,16 +7,18 @@ use serde_json::Value;
 
 use crate::support::{Array, Finish, Sandbox, assert_close, fixture, graph_json, read_npz};
 
-fn graph(case: &str) -> PathBuf {
+pub fn graph(case: &str) -> PathBuf {
     fixture(&format!("gpu/{case}/graph.sdfgz"))
 }
 
 /// The names of all cases that suit `vendor` and need none of its libraries.
-fn cases(vendor: &str) -> Vec<String> {
+pub fn cases(vendor: &str) -> Vec<String> {
     let mut names = Vec::new();
     for folder in fixture("gpu").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
         let about = about(&folder);
-        if (vendor == "cuda" || about["cuda_only"].is_null()) && about["needs_libraries"].is_null() {
+        if about[if vendor == "cuda" { "hip_only" } else { "cuda_only" }].is_null()
+            && about["needs_libraries"].is_null()
+        {
             names.push(folder.file_name().unwrap().to_str().unwrap().to_owned());
         }
     }
@@ -24,12 +26,12 @@ fn cases(vendor: &str) -> Vec<String> {
     names
 }
 
-fn about(folder: &Path) -> Value {
+pub fn about(folder: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap()
 }
 
 /// `run --emulate` on a case's arguments, unoptimised for speed, with the emulator's log in `calls`.
-fn emulate(sandbox: &Sandbox, case: &str, graph: &Path, flags: &[&str]) -> Command {
+pub fn emulate(sandbox: &Sandbox, case: &str, graph: &Path, flags: &[&str]) -> Command {
     let mut command = sandbox.on("run", graph, &[&["--emulate", "--output", "out.npz"], flags].concat());
     command.arg("--args").arg(fixture(&format!("gpu/{case}/args.npz")));
     command.env("CXXFLAGS", "-O0").env("FLOWPROBE_EMULATE_LOG", sandbox.write("calls", ""));
@@ -38,7 +40,7 @@ fn emulate(sandbox: &Sandbox, case: &str, graph: &Path, flags: &[&str]) -> Comma
 
 /// Runs a case, compares its results, and returns the runtime calls that it made.
 #[track_caller]
-fn check(case: &str, flags: &[&str], environment: &[(&str, &str)]) -> Vec<String> {
+pub fn check(case: &str, flags: &[&str], environment: &[(&str, &str)]) -> Vec<String> {
     let (sandbox, folder) = (Sandbox::new(), fixture(&format!("gpu/{case}")));
     println!("{case} {flags:?} {environment:?}");
     emulate(&sandbox, case, &graph(case), flags).envs(environment.iter().copied()).succeeds();
@@ -46,7 +48,7 @@ fn check(case: &str, flags: &[&str], environment: &[(&str, &str)]) -> Vec<String
     sandbox.read("calls").lines().map(str::to_owned).collect()
 }
 
-fn starting<'a>(calls: &'a [String], prefix: &str) -> Vec<&'a String> {
+pub fn starting<'a>(calls: &'a [String], prefix: &str) -> Vec<&'a String> {
     calls.iter().filter(|call| call.starts_with(prefix)).collect()
 }
 
@@ -57,13 +59,13 @@ fn between_launches(calls: &[String]) -> &[String] {
 }
 
 /// A case's graph with a change to its JSON text.
-fn edited(sandbox: &Sandbox, case: &str, old: &str, new: &str) -> PathBuf {
+pub fn edited(sandbox: &Sandbox, case: &str, old: &str, new: &str) -> PathBuf {
     let text = graph_json(graph(case)).to_string();
     assert!(text.contains(old), "{old} is not in {case}");
     sandbox.write("edited.sdfg", text.replace(old, new))
 }
 
-fn source(graph: &Path, flags: &[&str]) -> String {
+pub fn source(graph: &Path, flags: &[&str]) -> String {
     let sandbox = Sandbox::new();
     sandbox.on("codegen", graph, flags).args(["-o", "out"]).succeeds();
     let mut files = sandbox.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -75,8 +77,9 @@ fn source(graph: &Path, flags: &[&str]) -> String {
 fn every_case_is_right_as_cuda_on_any_grid_in_either_thread_order() {
     for case in cases("cuda") {
         check(&case, &[], &[("FLOWPROBE_EMULATE_ORDER", "forward")]);
-        // With so few blocks each runs many iterations, and reuses its shared memory.
+        // With so few blocks, ranges take many launches. The kernels have 64-bit indices wherever they can.
         let strained = [
+            ("CXXFLAGS", "-O0 -DFP_GPU_SMALL_INDEX=0"),
             ("FLOWPROBE_EMULATE_ORDER", "reverse"),
             ("FLOWPROBE_EMULATE_MAX_GRID", "2"),
             ("FLOWPROBE_EMULATE_WARP", "64"),
@@ -87,7 +90,16 @@ fn every_case_is_right_as_cuda_on_any_grid_in_either_thread_order() {
 
 #[test]
 fn hip_is_right_where_the_vendors_differ() {
-    for case in ["axis_sums", "wide_blocks", "pinned_staging", "native_code", "warp_reductions"] {
+    for case in [
+        "axis_sums",
+        "wide_blocks",
+        "pinned_staging",
+        "native_code",
+        "warp_reductions",
+        "wide_warps",
+        "persistent_solver",
+        "block_reductions",
+    ] {
         check(case, &["--gpu", "hip"], &[]);
     }
 }
@@ -113,14 +125,6 @@ fn an_expansion_into_a_library_that_cannot_be_set_up_is_refused_by_name() {
     let sparse = edited(&sandbox, "cublas_product", "cublas_handle", "cusparse_handle");
     sandbox.on("check", sparse, &[]).fails_saying(&["cuSPARSE", "tasklet \"", "unexpanded"]);
     sandbox.on("check", graph("cublas_product"), &["--gpu", "hip"]).fails_saying(&["cuBLAS", "unexpanded"]);
-}
-
-#[test]
-#[ignore = "needs nvcc"]
-fn expansions_of_reductions_build_with_nvcc() {
-    for case in ["warp_reductions", "cub_reductions"] {
-        Sandbox::new().on("build", graph(case), &["--arch", "sm_90", "-o", "out"]).succeeds();
-    }
 }
 
 #[test]
@@ -175,8 +179,8 @@ fn reductions_gather_before_they_write_and_threads_follow_the_memory_order() {
         assert!(code.contains(".write_by_block(") && !code.contains("atomic_update"), "{code}");
     }
     assert!(source(&graph("library_matmul"), &[]).contains("fp::gpu::gemm<double>("));
-    assert!(source(&graph("copy_fortran_order"), &[]).contains("i = fp::gpu::in_grid::index_x()"));
-    assert!(source(&graph("copy_2d_pitched"), &[]).contains("j = fp::gpu::in_grid::index_x()"));
+    assert!(source(&graph("copy_fortran_order"), &[]).contains("i = fp_origin.thread_x()"));
+    assert!(source(&graph("copy_2d_pitched"), &[]).contains("j = fp_origin.thread_x()"));
 }
 
 #[test]
@@ -184,7 +188,7 @@ fn ranges_go_around_launches_and_never_into_kernels() {
     for (vendor, push) in [("cuda", "nvtxRangePushA("), ("hip", "roctxRangePushA(")] {
         for case in ["time_loop", "nested_loops_in_kernel", "shared_transpose"] {
             let code = source(&graph(case), &["--gpu", vendor]);
-            let kernels: Vec<&str> = code.split("\n\n").filter(|part| part.starts_with("static __global__")).collect();
+            let kernels: Vec<&str> = code.split("\n\n").filter(|part| part.contains("static __global__")).collect();
             assert!(!kernels.is_empty() && kernels.iter().all(|kernel| !kernel.contains("Range")), "{code}");
             let before_launches: Vec<&str> = code.split("fp::gpu::launch(").take(kernels.len()).collect();
             for before in before_launches {
@@ -217,8 +221,14 @@ fn a_failure_names_the_element() {
 fn what_a_gpu_cannot_do_is_refused_by_name() {
     let sandbox = Sandbox::new();
     for (case, old, new, said) in [
-        ("map_1d_axpy", "GPU_Device", "GPU_Persistent", ["GPU_Persistent", "at: "]),
-        ("shared_transpose", "GPU_ThreadBlock", "GPU_ThreadBlock_Dynamic", ["GPU_ThreadBlock_Dynamic", "map \""]),
+        ("map_1d_axpy", "GPU_Device", "GPU_Warp", ["GPU_Warp", "at: "]),
+        ("kernel_limits", "512, 2", "MOST_THREADS", ["`gpu_launch_bounds` is \"MOST_THREADS\"", "map \"limit_1_map\""]),
+        (
+            "block_reductions",
+            "\"79\"",
+            "\"N\"",
+            ["`CUDA (block)` reduction is not in a thread-block map that", "map \"grid\""],
+        ),
         (
             "device_arguments",
             "GPU_Global",
@@ -238,6 +248,23 @@ fn without_a_toolkit_run_mentions_the_emulator() {
     run.env("NVCC", sandbox.path("nowhere")).fails_saying(&["nvcc", "--emulate"]);
 }
 
+/// Builds `gpu/PROGRAM.cpp` against the emulated library of the graph `name`, which is in the folder `vendor`.
+pub fn caller(sandbox: &Sandbox, program: &str, vendor: &str, name: &str, flag: &str) -> PathBuf {
+    let (folder, header) = (sandbox.path(vendor), if vendor == "hip" { "hip/hip_runtime.h" } else { "cuda_runtime.h" });
+    let mut compile = sandbox.command("c++");
+    compile
+        .current_dir(&folder)
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/front/gpu/{program}.cpp")));
+    compile.args([
+        format!("-DFP_RUNTIME=<{header}>"),
+        format!("-DFP_NAME(name)={vendor}##name"),
+        format!("lib{name}.so"),
+    ]);
+    compile.args([flag, "-std=c++17", "-I.", "-Iflowprobe/emulate", "libflowprobe-emulate.so.1"]);
+    compile.args(["-Wl,-rpath,$ORIGIN", "-o", program]).succeeds();
+    folder.join(program)
+}
+
 #[test]
 fn a_caller_keeps_its_own_stream_and_its_own_errors() {
     let sandbox = Sandbox::new();
@@ -245,55 +272,17 @@ fn a_caller_keeps_its_own_stream_and_its_own_errors() {
     let mut document = graph_json(&waiting);
     document["nodes"][0]["attributes"]["nosync"] = true.into();
     let running_on = sandbox.write("nosync.sdfg", document.to_string());
-    for (graph, vendor, header, stream, progress) in [
-        (waiting, "hip", "hip/hip_runtime.h", "ihipStream_t", "done"),
-        (running_on, "cuda", "cuda_runtime.h", "CUstream_st", "running"),
-    ] {
+    for (graph, vendor, stream, progress) in
+        [(waiting, "hip", "ihipStream_t", "done"), (running_on, "cuda", "CUstream_st", "running")]
+    {
         sandbox.on("build", graph, &["--gpu", vendor, "--emulate", "-o", vendor]).env("CXXFLAGS", "-O0").succeeds();
-        let folder = sandbox.path(vendor);
-        let mut compile = sandbox.command("c++");
-        compile.current_dir(&folder).arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front/gpu/caller.cpp"));
-        compile.args([
-            format!("-DFP_RUNTIME=<{header}>"),
-            format!("-DFP_NAME(name)={vendor}##name"),
-            format!("-DFP_STREAM={stream}"),
-        ]);
-        compile.args([
-            "-std=c++17",
-            "-I.",
-            "-Iflowprobe/emulate",
-            "libdevice_arguments.so",
-            "libflowprobe-emulate.so.1",
-        ]);
-        compile.args(["-Wl,-rpath,$ORIGIN", "-o", "caller"]).succeeds();
-        let said = sandbox.command(folder.join("caller")).env("FLOWPROBE_EMULATE_QUERY", "busy").succeeds().stdout;
+        let caller = caller(&sandbox, "caller", vendor, "device_arguments", &format!("-DFP_STREAM={stream}"));
+        let said = sandbox.command(caller).env("FLOWPROBE_EMULATE_QUERY", "busy").succeeds().stdout;
         assert!(
             said.starts_with(&format!("{progress}, 9, 700: map `blend_map` in state `main`: the kernel failed")),
             "{said}"
         );
     }
-}
-
-fn build_all(vendor: &str, architecture: &str) {
-    let sandbox = Sandbox::new();
-    for case in cases(vendor) {
-        sandbox.on("build", graph(&case), &["--gpu", vendor, "--arch", architecture, "-o", &case]).succeeds();
-        let is_library =
-            |entry: std::io::Result<std::fs::DirEntry>| entry.unwrap().path().extension() == Some("so".as_ref());
-        assert!(sandbox.path(&case).read_dir().unwrap().any(is_library), "{case}");
-    }
-}
-
-#[test]
-#[ignore = "needs nvcc"]
-fn every_case_builds_with_nvcc() {
-    build_all("cuda", "sm_90");
-}
-
-#[test]
-#[ignore = "needs hipcc"]
-fn every_case_builds_with_hipcc() {
-    build_all("hip", "gfx90a");
 }
 
 #[test]
@@ -313,7 +302,7 @@ fn without_a_gpu_run_mentions_the_emulator() {
 }
 
 #[test]
-#[ignore = "needs Python"]
+#[ignore = "needs Python with DaCe, and nvcc"]
 fn the_hardware_check_works_from_its_archive() {
     let sandbox = Sandbox::new();
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/gpu/check.py");
@@ -322,9 +311,9 @@ fn the_hardware_check_works_from_its_archive() {
     pack.args(["copy_fortran_order", "atomic_types"].map(|case| fixture(&format!("gpu/{case}")))).succeeds();
     sandbox.command("tar").args(["xf", "check.tar.gz"]).succeeds();
     let mut run = sandbox.command("python3");
-    run.args(["-S", "flowprobe-gpu-check/benches/gpu/check.py", "--emulate"]).env("CXXFLAGS", "-O0");
-    let said = run.succeeds().stdout;
-    for part in ["EMULATED", "6 passed, 0 failed", "events, wait after each", "transpose"] {
+    run.args(["-S", "flowprobe-gpu-check/benches/gpu/check.py", "--emulate", "--arch", "sm_90"]).env("CXXFLAGS", "-O0");
+    let said = run.env("FLOWPROBE_CACHE", sandbox.path("cache")).succeeds().stdout;
+    for part in ["EMULATED", "15 passed, 0 failed", "graph: ok", "Roofline (emulator)", "wait after each", "built"] {
         assert!(said.contains(part), "{said}");
     }
 }

@@ -8,9 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Poly;
 use super::traps::may_trap;
-use crate::loops::{
-    Among, Axis, Binary, Expr, For, Launch, Literal, Op, Place, Reach, Stmt, Unary, VarId, Vars, walk,
-};
+use crate::loops::{Among, Axis, Binary, Expr, For, Launch, Literal, Op, Place, Reach, Stmt, Unary, VarId, Vars, walk};
 
 /// The most threads in a block.
 const BLOCK: i64 = 1024;
@@ -200,7 +198,9 @@ fn escaping(stmt: &Stmt, visit: &mut dyn FnMut(VarId)) {
     let mut place = |place: &Expr| place.as_var().into_iter().for_each(&mut *visit);
     match stmt {
         Stmt::Update(update) => [&update.target].into_iter().chain(&update.fetch).for_each(&mut place),
-        Stmt::Foreign(code) => code.bindings.iter().filter(|each| each.by_reference).for_each(|each| place(&each.value)),
+        Stmt::Foreign(code) => {
+            code.bindings.iter().filter(|each| each.by_reference).for_each(|each| place(&each.value))
+        }
         _ => {}
     }
     stmt.for_each_expression(&mut |expr| {

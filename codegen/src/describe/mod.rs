@@ -37,6 +37,8 @@ struct Description<'a> {
     line_sites: Option<&'a [LineSites]>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     traits: Vec<(usize, &'a Traits)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kernels: Vec<(u32, &'a str)>,
 }
 
 #[derive(Serialize)]
@@ -84,6 +86,7 @@ pub(crate) fn definition(
     lines: &dyn Fn(u32) -> Option<Lines>,
     line_sites: Option<&[LineSites]>,
     traits: &[Traits],
+    kernels: &[(u32, Name)],
 ) -> String {
     let mut table =
         Table { entries: Vec::new(), of_element: FxHashMap::default(), lines, is_sampled: line_sites.is_some() };
@@ -101,6 +104,7 @@ pub(crate) fn definition(
         code: code.collect(),
         line_sites,
         traits: traits.iter().enumerate().filter(|(_, own)| **own != Traits::default()).collect(),
+        kernels: kernels.iter().map(|(site, name)| (*site, name.as_str())).collect(),
     };
     let json = serde_json::to_string(&description).expect("the description has only strings and numbers");
     let library = &program.signature.name;

@@ -28,7 +28,8 @@ pub use passes::Around;
 pub use program::{Apart, DeviceCode, Function, Program, Workspace};
 pub use site::{Detail, Library, Remark, Site, SiteId, Sites, SymbolMark};
 pub use stmt::{
-    Allocate, Binding, Combine, Copy, Foreign, Indices, LabelId, Launch, Outlined, Parameter, Restrict, Sharing, Stmt, Update,
+    Allocate, Binding, Combine, Copy, Foreign, Indices, LabelId, Launch, Outlined, Parameter, Restrict, Sharing, Stmt,
+    Update,
 };
 pub use vars::{Home, Reach, Var, VarId, VarSet, Vars, holds_pointers};
 pub use visit::{any, free_variables, jumps_out, rewrite_all, walk, walk_mut};

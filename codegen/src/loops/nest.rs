@@ -133,7 +133,10 @@ pub struct Map {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occupancy {
     /// The most threads in a block, if the graph says more than the block does, and the fewest blocks on a processor.
-    Bounded { threads: Option<i64>, blocks: Option<i64> },
+    Bounded {
+        threads: Option<i64>,
+        blocks: Option<i64>,
+    },
     Unbounded,
     /// The most for each thread.
     Registers(u32),

@@ -39,7 +39,9 @@ impl<'g> Lowerer<'g> {
             Some([] | [0]) => Occupancy::Bounded { threads: None, blocks: least },
             Some([-1]) => Occupancy::Unbounded,
             Some(&[threads @ 1..=1024]) => Occupancy::Bounded { threads: Some(threads), blocks: least },
-            Some(&[threads @ 1..=1024, blocks @ (1..)]) => Occupancy::Bounded { threads: Some(threads), blocks: Some(blocks) },
+            Some(&[threads @ 1..=1024, blocks @ (1..)]) => {
+                Occupancy::Bounded { threads: Some(threads), blocks: Some(blocks) }
+            }
             _ => refuse!("`gpu_launch_bounds` is {text:?}";
                 help: "give the most threads in a block, up to 1024, and perhaps after a comma the fewest blocks"),
         })

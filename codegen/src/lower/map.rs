@@ -89,7 +89,9 @@ impl<'g> Lowerer<'g> {
         let mut out = self.dynamic_inputs(at, entry)?;
         let nest = match map.schedule {
             Schedule::CpuPersistent => self.team(at, entry, map)?,
-            _ if map.schedule.is_gpu_persistent() && self.around.context != Context::Device => self.resident(at, entry, map)?,
+            _ if map.schedule.is_gpu_persistent() && self.around.context != Context::Device => {
+                self.resident(at, entry, map)?
+            }
             _ => self.nest(at, entry, map, spread, &mut out)?,
         };
         out.push(nest);
@@ -179,7 +181,9 @@ impl<'g> Lowerer<'g> {
                 refuse!("a map with the MPI schedule is inside a parallel map"; help: "make it the outer one")
             }
             (_, Context::Device) if self.around.per_block && divides_block(schedule) => Spread::GpuBlock,
-            (Schedule::GpuDevice | Schedule::Default | Schedule::GpuDefault, _) if self.around.per_grid => Spread::GpuGrid,
+            (Schedule::GpuDevice | Schedule::Default | Schedule::GpuDefault, _) if self.around.per_grid => {
+                Spread::GpuGrid
+            }
             (_, Context::Device) | (Schedule::Sequential | Schedule::Unrolled, _) => Spread::Sequential,
             _ if divides_block(schedule) => {
                 refuse!("a thread-block map is not inside a GPU_Device map"; help: "put one around it, or make it GPU_Device")

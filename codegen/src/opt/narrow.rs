@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::magnitudes::{Magnitude, Magnitudes};
 use crate::loops::{
-    Binary, Buffer, Conduct, Element, Expr, Indices, Launch, Literal, Op, Place, Program, Stmt, Unary, VarId, Vars, index_type,
-    rewrite_all, unknown, walk, walk_mut,
+    Binary, Buffer, Conduct, Element, Expr, Indices, Launch, Literal, Op, Place, Program, Stmt, Unary, VarId, Vars,
+    index_type, rewrite_all, unknown, walk, walk_mut,
 };
 
 pub fn run(program: &mut Program) {

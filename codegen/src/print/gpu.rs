@@ -22,6 +22,7 @@ impl<'p> Printer<'p> {
             None => vars.declarator(*var),
         };
         let name = self.function_names.take(&format!("{KERNEL_PREFIX}{}", launch.name));
+        self.kernels.extend(self.out.site().map(|site| (site, name.clone())));
         let (template, index, versions) = match convention.indices {
             Indices::Wide => ("", "int64_t", name.to_string()),
             Indices::Narrow => (TEMPLATE, "fp_index", format!("{name}<int32_t>")),

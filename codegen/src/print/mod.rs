@@ -13,6 +13,7 @@ mod units;
 use exits::Enclosing;
 
 use crate::site::LineSites;
+use flowprobe_ir::Name;
 use function::Printed;
 use rustc_hash::FxHashMap;
 use text::Text;
@@ -33,6 +34,8 @@ pub(crate) struct Output {
     pub lines: FxHashMap<u32, [u32; 3]>,
     /// For each of the files that have sites, which come first.
     pub line_sites: Vec<LineSites>,
+    /// The function of each kernel, with the id of the site that launches it.
+    pub kernels: Vec<(u32, Name)>,
 }
 
 pub(crate) fn print(
@@ -70,6 +73,7 @@ pub(crate) fn print(
         sites: Vec::new(),
         functions: Vec::new(),
         function_names,
+        kernels: Vec::new(),
     };
     printer.exports();
     let mut output = printer.units();
@@ -96,6 +100,7 @@ struct Printer<'p> {
     /// Each comes before those that call it.
     functions: Vec<Printed>,
     function_names: Namer,
+    kernels: Vec<(u32, Name)>,
 }
 
 impl Printer<'_> {

@@ -28,7 +28,8 @@ impl Printer<'_> {
     pub(super) fn units(mut self) -> Output {
         let (name, text) = (&self.program.signature.name, &self.program.text);
         let (main, parts) = divide(std::mem::take(&mut self.functions));
-        let mut output = Output { files: Vec::new(), lines: Default::default(), line_sites: Vec::new() };
+        let kernels = std::mem::take(&mut self.kernels);
+        let mut output = Output { files: Vec::new(), lines: Default::default(), line_sites: Vec::new(), kernels };
         let units = parts.chunks(parts.len().div_ceil(MAX_UNITS).max(1));
         let units: Vec<File> =
             (1..).zip(units).map(|(number, parts)| self.further_unit(number, parts, &mut output)).collect();

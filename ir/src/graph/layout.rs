@@ -49,7 +49,12 @@ pub struct Layout {
 impl Layout {
     pub(crate) fn of(state: &State) -> Result<Layout> {
         let nodes = state.graph.len();
-        let mut layout = Layout { kernel_limits: state.layout.kernel_limits.clone(), scope: vec![None; nodes], depth: vec![0; nodes], ..Layout::default() };
+        let mut layout = Layout {
+            kernel_limits: state.layout.kernel_limits.clone(),
+            scope: vec![None; nodes],
+            depth: vec![0; nodes],
+            ..Layout::default()
+        };
         let order = execution_order(state)?;
         for &node in &order {
             layout.place(state, node).map_err(|problem| problem.within(state.graph[node].describe()))?;

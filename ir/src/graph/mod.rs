@@ -15,8 +15,8 @@ use std::sync::Arc;
 pub use control::{Block, BlockKind, Branch, Loop, Region, Transition};
 pub use data::{Binding, Data, DataKind, Lifetime, Storage};
 pub use dataflow::{
-    Access, Code, Consume, Edge, Flow, GpuUnit, KernelLimits, Library, Map, Memlet, Nested, Node, NodeKind, Schedule, State, Support,
-    Tasklet, root_name,
+    Access, Code, Consume, Edge, Flow, GpuUnit, KernelLimits, Library, Map, Memlet, Nested, Node, NodeKind, Schedule,
+    State, Support, Tasklet, root_name,
 };
 pub use digraph::{BlockId, Digraph, EdgeId, Id, Link, NodeId};
 use indexmap::IndexMap;

@@ -3,8 +3,8 @@
 use super::json::{Json, malformed};
 use super::{Reader, code_text, dangling, ends, mark, numbered};
 use crate::{
-    Access, BinaryOp, Code, Consume, Digraph, Edge, Expr, GpuUnit, KernelLimits, Library, Map, Memlet, Name, Nested, Node, NodeId,
-    NodeKind, Range, Result, Schedule, State, Support, Tasklet, Type, Within, refuse,
+    Access, BinaryOp, Code, Consume, Digraph, Edge, Expr, GpuUnit, KernelLimits, Library, Map, Memlet, Name, Nested,
+    Node, NodeId, NodeKind, Range, Result, Schedule, State, Support, Tasklet, Type, Within, refuse,
 };
 
 fn names(attributes: &Json, key: &str) -> Result<Vec<Name>> {
@@ -18,7 +18,8 @@ fn schedule(attributes: &Json) -> Schedule {
 
 fn kernel_limits(attributes: &Json) -> KernelLimits {
     let (count, bounds) = (|key| attributes.get(key).as_count().unwrap_or(0), attributes.get("gpu_launch_bounds"));
-    let bounds = bounds.as_str().map(|text| Name::new(text.trim())).or(bounds.as_count().map(|count| count.to_string().into()));
+    let bounds =
+        bounds.as_str().map(|text| Name::new(text.trim())).or(bounds.as_count().map(|count| count.to_string().into()));
     KernelLimits {
         launch_bounds: bounds.filter(|text| text != "0").unwrap_or_default(),
         least_resident: count("gpu_min_warps_per_eu"),

@@ -5,23 +5,21 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from dace.config import Config
-
 from flowprobe import _binary, _runtime
 from flowprobe._errors import Error
-from flowprobe.dace import _environments, _files, _options, _saving, _sources
+from flowprobe.dace import _environments, _files, _options, _saving, _settings, _sources
 from flowprobe.dace._prepare import DACE_MAJOR
 
 
 def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> None:
     """Build `library`. A development folder also gets the sources, where DaCe would put its own."""
+    _settings.warn_of_others()
     manifest = _manifest(sdfg)
     with tempfile.TemporaryDirectory(prefix="flowprobe-") as name:
         scratch = Path(name)
@@ -31,8 +29,8 @@ def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> 
         _saving.save(sdfg, graph)
         _files.install(graph, folder / graph.name)
         (scratch / "manifest.json").write_text(json.dumps(manifest))
-        flags = ["--manifest", str(scratch / "manifest.json"), *_gpu_flags(options), *options.build_flags()]
-        _binary.run("build", graph, "-o", output, *flags, environment=_toolchain())
+        flags = ["--manifest", str(scratch / "manifest.json"), *_settings.flags(options), *options.build_flags()]
+        _binary.run("build", graph, "-o", output, *flags, environment=_settings.toolchain(options))
         _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"], _sources.of(sdfg))
     if development:
         _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
@@ -56,7 +54,7 @@ def rebuild(folder: Path, library: Path) -> None:
     stamp, sources = _files.Stamp.read(library), folder / "src" / "cpu"
     if stamp is None or not (sources / "build.sh").is_file():
         raise Error(f"`regenerate_code` is off, but {folder} holds no sources that flowprobe generated")
-    environment = {**os.environ, **_toolchain()}
+    environment = {**os.environ, **_settings.toolchain(_options.current())}
     done = subprocess.run(["sh", sources / "build.sh"], env=environment, capture_output=True, text=True)
     if done.returncode != 0:
         raise Error(done.stderr)
@@ -70,7 +68,7 @@ def _deliver(built: Path, library: Path, arguments: list[str], sources: list[str
     for runtime in runtimes:
         _files.install(runtime, library.with_name(runtime.name))
     measures = built.with_name(_runtime.SONAME) in runtimes
-    _files.install_loader(library, _toolchain()["CXX"])
+    _files.install_loader(library, _settings.toolchain()["CXX"])
     with _files.replacing(library) as file:
         file.write_bytes(content + _files.Stamp(_options.key(), arguments, measures, sources).encode())
         shutil.copymode(built, file)
@@ -82,8 +80,7 @@ def _deliver(built: Path, library: Path, arguments: list[str], sources: list[str
 def _manifest(sdfg: Any) -> dict[str, Any]:
     """The argument lists are exactly those that `CompiledSDFG` will pass."""
     arguments, symbols = list(sdfg.arglist()), sdfg.free_symbols
-    needs = _environments.gather(sdfg)
-    libraries = _environments.library_flags(shlex.split(Config.get("compiler", "cpu", "libs") or ""))
+    needs, on_gpu = _environments.gather(sdfg), _settings.uses_gpu(sdfg)
     return {
         "arguments": arguments,
         "init_arguments": [name for name in arguments if name in symbols],
@@ -91,32 +88,6 @@ def _manifest(sdfg: Any) -> dict[str, Any]:
         "state_fields": needs.state_fields,
         "init_code": "\n".join(needs.init_code),
         "exit_code": "\n".join(needs.exit_code),
-        "compile_flags": needs.compile_flags,
-        "link_flags": [*needs.link_flags, *libraries, *shlex.split(_changed("compiler", "linker", "args"))],
+        "compile_flags": [*needs.compile_flags, *(_settings.gpu_macros() if on_gpu else ())],
+        "link_flags": [*needs.link_flags, *_settings.link_flags(on_gpu)],
     }
-
-
-def _changed(*key: str) -> str:
-    """A setting of DaCe's, if the user gave it. DaCe's defaults give way to flowprobe's."""
-    value = Config.get(*key)
-    return str(value) if value and value != Config.get_default(*key) else ""
-
-
-def _toolchain() -> dict[str, str]:
-    return {
-        "CXX": Config.get("compiler", "cpu", "executable") or os.environ.get("CXX") or "c++",
-        "CXXFLAGS": f"{_changed('compiler', 'cpu', 'args')} {os.environ.get('CXXFLAGS', '')}".strip(),
-    }
-
-
-def _gpu_flags(options: _options.Options) -> list[str]:
-    """`--gpu` and `--arch` from DaCe's configuration, unless the options have them."""
-    given = {flag.split("=")[0] for flag in options.flags}
-    if "--gpu" in given:
-        return []
-    hip = Config.get("compiler", "cuda", "backend") == "hip"
-    flags = ["--gpu=hip"] if hip else []
-    arch = _changed("compiler", "cuda", "hip_arch" if hip else "cuda_arch").split(",")[0].strip()
-    if arch and arch not in ("auto", "native") and "--arch" not in given:
-        flags.append(f"--arch={('gfx' if hip else 'sm_') if arch[0].isdigit() else ''}{arch}")
-    return flags

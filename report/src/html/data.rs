@@ -133,7 +133,7 @@ fn point(report: &Report, region: &Region) -> Value {
 }
 
 fn roofs(report: &Report, first: &Region) -> Value {
-    json!(report.machine.as_ref().filter(|_| first.clock == Clock::Host).map(|machine| {
+    json!(report.roof_for(first.clock).map(|machine| {
         json!({"peak": machine.peak_gflop_per_s, "memory": machine.bandwidth.last().map(|level| level.gb_per_s)})
     }))
 }

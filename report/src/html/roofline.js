@@ -71,7 +71,7 @@ views.push((() => {
     byId("not-drawn").textContent = [...missing].map(([why, names]) => `Not drawn (${why}): ${some(names)}.`).join(" ");
     byId("roofline-note").textContent = roofs
       ? `${brief(roofs.peak)} GFLOP/s; ${bandwidths.map(brief).join(", ")} GB/s`
-      : "`flowprobe roofline` measures the CPU's roofs";
+      : "`flowprobe roofline` measures the roofs";
   }
 
   function draw() {

@@ -1,5 +1,6 @@
 //! The merged report as JSON, for scripts.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -19,6 +20,7 @@ fn whole(value: f64) -> Value {
 pub(crate) fn region(report: &Report, index: usize) -> Value {
     let region = &report.regions[index];
     let site = report.site(region);
+    let kernels = report.modules[region.module].description.kernels_of(region.site);
     let parts = [
         json!({
             "id": index, "parent": region.parent, "depth": region.depth, "name": site.name, "kind": site.kind,
@@ -42,6 +44,7 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
             "method": region.method(), "samples": report.samples_of(region).map(|[_, inside]| inside.count),
             "share_error": report.share_error(region), "callees": report.own_samples(region).and_then(callees),
             "functions": Some(report.functions_in(region)).filter(|names| !names.is_empty()).map(Vec::from_iter),
+            "kernels": Some(Vec::from_iter(kernels)).filter(|versions| !versions.is_empty()),
         }),
     ];
     let objects =
@@ -53,6 +56,22 @@ fn roofline(report: &Report, region: &Region) -> Option<Value> {
     let mut placement = json!(report.placement(region)?);
     placement["limit"] = report.verdict(region)?.limit.into();
     Some(placement)
+}
+
+/// Every version of every kernel that the compiler told of, whether or not it ran.
+fn kernels(report: &Report) -> Vec<Value> {
+    let mut all = Vec::new();
+    for description in report.modules.iter().map(|module| &module.description) {
+        let launching: BTreeSet<usize> = description.kernels.iter().map(|(site, _)| *site).collect();
+        for (site, own) in launching.into_iter().filter_map(|site| Some((site, description.sites.get(site)?))) {
+            all.extend(description.kernels_of(site).map(|usage| {
+                let mut kernel = json!(usage);
+                (kernel["graph"], kernel["region"]) = (json!(description.graph), json!(own.name));
+                kernel
+            }));
+        }
+    }
+    all
 }
 
 fn functions(report: &Report) -> Vec<Value> {
@@ -178,6 +197,12 @@ pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result
         "notes": report.notes, "warnings": report.warnings, "samples": report.all_samples().count, "lines": lines(report),
         "functions": functions(report), "advice": advice(report), "run_ns": whole(report.run_ns()),
     });
+    if let Some(gpu) = &report.gpu {
+        rest["gpu"] = json!(gpu);
+    }
+    if let kernels @ [_, ..] = &kernels(report)[..] {
+        rest["kernels"] = json!(kernels);
+    }
     if let Some(prediction) = &report.prediction {
         rest["what_if"] = what_if(report, prediction);
     }

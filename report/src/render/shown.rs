@@ -190,6 +190,7 @@ pub(crate) fn remark(report: &Report, region: &Region) -> String {
     let intensity = region.intensity().filter(|&intensity| intensity > 0.0);
     parts.extend(intensity.map(|intensity| format!("{} flop/B", units::digits(intensity))));
     parts.extend(report.verdict(region).map(|verdict| verdict.text));
+    parts.extend(report.modules[region.module].description.kernel_remark(region.site));
     if region.dropped > 0 {
         parts.push(format!("{} not timed", plural(region.dropped as usize, "call")));
     }

@@ -27,6 +27,20 @@ struct Library {
   u32 site_count;
 };
 
+/// Adds a member to the JSON of a library's description, for what only its build knows. An older runtime lacks it.
+__attribute__((weak)) void add_to_description(const char* description, const char* member);
+
+/// Does that for as long as the library is loaded.
+struct __attribute__((visibility("hidden"))) Addition {
+  Addition(const char* description, const char* member) : description(description) {
+    if (add_to_description) add_to_description(description, member);
+  }
+  ~Addition() {
+    if (add_to_description) add_to_description(description, nullptr);
+  }
+  const char* description;
+};
+
 /// A channel's switch: 0 when off, else where its cells start in each thread's table.
 struct Gate {
   u32 first_cell;

@@ -63,12 +63,20 @@ Sink* sink_for(const string& folder) {
   return sink;
 }
 
+static string description_of(const Library& library) {
+  string text = library.description;
+  for (const auto& [description, member] : registry().additions) {
+    if (description == library.description) text.insert(1, member + ",");
+  }
+  return text;
+}
+
 static bool is_copy_of(const Module& module, const Library& library) {
   if (module.name != library.name || module.sites.size() != library.site_count) return false;
   for (u32 slot = 0; slot < library.site_count; ++slot) {
     if (module.sites[slot].id != library.sites[slot].id) return false;
   }
-  return module.description == library.description;
+  return module.description == description_of(library);
 }
 
 static Module& module_for(const Library& library) {
@@ -78,7 +86,7 @@ static Module& module_for(const Library& library) {
   auto* module = new Module;
   module->id = registry().modules.size();
   module->name = library.name;
-  module->description = library.description;
+  module->description = description_of(library);
   module->description_id = content_id(module->description);
   module->sink = sink_for(choice_for(module->name).report_dir);
   for (u32 slot = 0; slot < library.site_count; ++slot) {
@@ -204,3 +212,10 @@ Row* row_of(Source& source, u32 slot) {
 }
 
 }  // namespace fp::measure::detail
+
+void fp::measure::add_to_description(const char* description, const char* member) {
+  detail::Lock lock(detail::registry_mutex);
+  auto& all = detail::registry().additions;
+  if (member) return all.push_back({description, member});
+  for (auto each = all.begin(); each != all.end();) each = each->first == description ? all.erase(each) : each + 1;
+}

@@ -225,6 +225,8 @@ struct Registry {
   vector<Instrument*> instruments;
   vector<Sink*> sinks;
   vector<Choice> choices;
+  /// By the address of a loaded library's description.
+  vector<std::pair<const void*, string>> additions;
   Choice fallback{"", settings().starts_on, settings().timeline, settings().report_dir, variable("FLOWPROBE_DATA_DIR")};
   u32 next_cell = 1;
 };

@@ -2,6 +2,10 @@
 // and fail the wrong one. The status is 0 for a right result, 2 for a wrong one and 3 for an error from the runtime.
 #include <cuda_runtime.h>
 
+#include <initializer_list>
+
+#include "flowprobe/gpu/grid_barrier.hpp"
+
 namespace {
 
 constexpr int size = 64;
@@ -144,6 +148,56 @@ bool early_free() {
   return true;
 }
 
+__global__ void swap_halves(double* out, double* between, bool waits) {
+  const int at = blockIdx.x * blockDim.x + threadIdx.x;
+  between[at] = size - 1 - at;
+  if (waits) fp::gpu::grid_barrier();
+  out[at] = between[size - 1 - at];
+}
+
+bool grid_barrier(bool waits, bool together) {
+  double *out = on_device(), *between = on_device();
+  void* pointers[] = {&out, &between, &waits};
+  must(together ? cudaLaunchCooperativeKernel(swap_halves, dim3(2), dim3(size / 2), pointers)
+                : cudaLaunchKernel(swap_halves, dim3(2), dim3(size / 2), pointers));
+  return fetch_counts_up(out);
+}
+
+__global__ void count_in_shared(double* out) { out[threadIdx.x] = fp::gpu::vendor::shared_words<size>()[threadIdx.x] = threadIdx.x; }
+
+bool static_shared() {
+  constexpr int bytes = 48 << 10;
+  double* out = on_device();
+  void* pointers[] = {&out};
+  if (!bug) must(cudaFuncSetAttribute(reinterpret_cast<void*>(count_in_shared), cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+  must(cudaLaunchKernel(count_in_shared, dim3(1), dim3(size), pointers, bytes));
+  return fetch_counts_up(out);
+}
+
+// `meanwhile` gets an event from before the capture and one from within it.
+template <class Meanwhile> bool captured(Meanwhile meanwhile) {
+  const cudaStream_t stream = new_stream();
+  double* out = on_device();
+  cudaEvent_t before, within;
+  cudaGraph_t graph;
+  for (cudaEvent_t* event : {&before, &within}) must(cudaEventCreate(event));
+  must(cudaEventRecord(before, stream));
+  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  launch(count, stream, out);
+  must(cudaEventRecord(within, stream));
+  meanwhile(before, within);
+  must(cudaStreamEndCapture(stream, &graph));
+  must(cudaGraphLaunch(graph, stream));
+  must(cudaStreamSynchronize(stream));
+  return fetch_counts_up(out);
+}
+
+void query(cudaEvent_t event, bool beside) {
+  if (!beside) return (void)cudaEventQuery(event);
+  const fp::gpu::vendor::BesideCapture relaxed;
+  cudaEventQuery(event);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -165,6 +219,11 @@ int main(int argc, char** argv) {
       {"direction", direction},
       {"reused-source", reused_source},
       {"early-free", early_free},
+      {"grid-barrier", [] { return grid_barrier(!bug, true); }},
+      {"plain-launch", [] { return grid_barrier(true, !bug); }},
+      {"static-shared", static_shared},
+      {"query-in-capture", [] { return captured([](cudaEvent_t before, cudaEvent_t) { query(before, !bug); }); }},
+      {"captured-event", [] { return captured([](cudaEvent_t before, cudaEvent_t within) { query(bug ? within : before, true); }); }},
   };
   for (const auto& program : programs) {
     if (argc > 1 && !std::strcmp(program.name, argv[1])) return program.run() ? 0 : 2;

@@ -185,6 +185,23 @@ template <class T> static void products(int trials) {
   }
 }
 
+// The stand-in for BLAS has one workspace in each handle. The streams outnumber the handles that are kept.
+static void products_on_many_streams() {
+  const Stream own = gpu->streams[0];
+  const OnDevice<double> two(std::vector<double>{2});
+  for (int turn = 0; turn < 10; ++turn) {
+    const OnDevice<double> results[] = {OnDevice(std::vector<double>{0}), OnDevice(std::vector<double>{0})};
+    gpu->wait_for_device("set-up");
+    for (const auto& result : results) {
+      CHECK(FP_GPU(StreamCreateWithFlags)(&gpu->streams[0], FP_GPU(StreamNonBlocking)) == FP_GPU(Success));
+      gemm<double>(*gpu, 0, "product", {1, 1, 1, 1}, 1, two.data, {1, 1, 1}, two.data, {1, 1, 1}, 0, result.data, {1, 1, 1});
+    }
+    gpu->streams[0] = own;
+    gpu->wait_for_device("products");
+    for (const auto& result : results) CHECK(result.fetch()[0] == 4);
+  }
+}
+
 // ---- Launches and memory ----
 
 __global__ void count_visits(int* visits, int64_t count) {
@@ -235,6 +252,7 @@ int main() try {
   products<double>(60);
   products<fp::complex64>(6);
   products<int>(3);
+  products_on_many_streams();
   empty_and_oversized_grids();
   growing_keeps_values();
   a_failure_names_its_element();

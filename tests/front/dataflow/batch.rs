@@ -26,6 +26,8 @@ pub fn check(cases: &[&Case], level: Level, toolchain: &Toolchain, rounds: u32) 
             // The same text has been run at the level before.
             Ok(generated) if lower.is_some_and(|lower| lower.files == generated.files) => {}
             Ok(generated) => programs.push((number, (*case, generated))),
+            // A persistent kernel cannot allocate while it runs.
+            Err(verdict) if toolchain.emulator.is_some() && verdict.contains("no bound on the size") => {}
             Err(verdict) => verdicts[number] = Some(verdict),
         }
     }
@@ -45,6 +47,7 @@ fn build_and_run(programs: &[(&Case, Generated)], toolchain: &Toolchain, rounds:
     let routines = programs.iter().flat_map(|(_, generated)| unit::routines(generated));
     let mut objects: BTreeSet<_> = routines.map(|file| toolchain.object(&file.name, &file.text)).collect();
     objects.insert(toolchain.object("host.cpp", include_str!("host.cpp")));
+    objects.extend(toolchain.emulator.clone());
     let compiled = toolchain.command(&sandbox).args(["batch.cpp", "-o", "batch"]).args(objects).finish();
     if compiled.code != Some(0) {
         if programs.len() == 1 {

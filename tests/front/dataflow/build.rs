@@ -21,7 +21,8 @@ pub fn graph(name: &str, program: &Program) -> GraphBuilder {
         graph.containers.iter().enumerate().any(shares)
     };
     let mut builder = GraphBuilder::new(name);
-    Writer::new(graph, program.size_type, (0..graph.containers.len()).map(is_twin).collect()).graph(&mut builder);
+    let writer = Writer::new(graph, program.size_type, (0..graph.containers.len()).map(is_twin).collect());
+    Writer { pins: program.on_gpu, ..writer }.graph(&mut builder);
     builder
 }
 
@@ -39,6 +40,8 @@ struct Writer<'g> {
     size_type: Number,
     /// Which containers have to be marked as sharing memory with others.
     may_alias: Vec<bool>,
+    /// Whether the arguments are in pinned memory.
+    pins: bool,
     labels: Cell<u32>,
     /// The transients whose first state has been written.
     met: RefCell<Vec<Id>>,
@@ -46,7 +49,7 @@ struct Writer<'g> {
 
 impl<'g> Writer<'g> {
     fn new(graph: &'g Graph, size_type: Number, may_alias: Vec<bool>) -> Self {
-        Writer { graph, size_type, may_alias, labels: Cell::new(0), met: RefCell::default() }
+        Writer { graph, size_type, may_alias, pins: false, labels: Cell::new(0), met: RefCell::default() }
     }
 
     fn label(&self, kind: &str) -> String {
@@ -76,6 +79,9 @@ impl<'g> Writer<'g> {
         }
         if let Role::Transient(Transient { lifetime, storage, .. }) = role {
             (data.transient, data.lifetime, data.storage) = (true, lifetime.clone(), storage.clone());
+        }
+        if self.pins && matches!(role, Role::Argument | Role::SameAs(_) | Role::Reference) && !layout.shape.is_empty() {
+            data.storage = ir::Storage::Pinned;
         }
         data.may_alias = self.may_alias[id];
     }

@@ -34,6 +34,13 @@ pub fn expected() -> Features {
     all
 }
 
+/// The same for programs that have been moved to the GPU.
+pub fn expected_on_gpu() -> Features {
+    let schedules = [Schedule::GpuDevice, Schedule::GpuThreadBlock, Schedule::named("GPU_Persistent")];
+    let storages = [Storage::GpuGlobal, Storage::Pinned].map(|storage| format!("storage {storage:?}"));
+    schedules.map(|schedule| format!("schedule {schedule:?}")).into_iter().chain(storages).collect()
+}
+
 pub fn of(case: &Case) -> Features {
     let mut survey = Survey::default();
     for call in &case.calls {

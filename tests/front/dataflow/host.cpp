@@ -7,6 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef HOST_PINS
+#include <cuda_runtime.h>
+#endif
+
 namespace host {
 
 int64_t threshold;
@@ -58,7 +62,11 @@ Call read_call() {
     array.count = read_number();
     array.before = read<char>(array.count * array.size);
     array.after = read<char>(array.count * array.size);
+#ifdef HOST_PINS
+    cudaMallocHost(&array.memory, array.count * array.size + 2 * margin);
+#else
     array.memory = new char[array.count * array.size + 2 * margin];
+#endif
     if (array.id >= most_arrays) abort();
   }
   return call;

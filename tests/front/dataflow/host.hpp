@@ -14,6 +14,9 @@ extern int64_t threshold;
 #undef FP_TEAM_THRESHOLD
 #define FP_TEAM_THRESHOLD host::threshold
 
+// And both versions of a kernel.
+#define FP_GPU_SMALL_INDEX (host::threshold ? INT32_MAX - 1 : 0)
+
 // Takes the arrays by their ids, and the given symbols. Returns whether every call succeeded.
 using Entry = bool (*)(void* const* arrays, const int64_t* sizes);
 

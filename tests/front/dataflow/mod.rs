@@ -8,6 +8,7 @@ mod calls;
 mod expr;
 mod features;
 mod generate;
+mod gpu;
 mod interpret;
 mod number;
 mod program;
@@ -43,6 +44,7 @@ fn a_wrong_element_is_blamed_on_its_program() {
             seed,
             size_type: Number::Signed(32),
             calls: 1,
+            on_gpu: false,
             graph: Graph { containers: vec![array; 2], body },
         })
     };
@@ -59,4 +61,9 @@ fn a_wrong_element_is_blamed_on_its_program() {
 #[ignore = "needs clang with libomp and ThreadSanitizer"]
 fn random_graphs_have_no_races() {
     search::check(&[(search::seeds(1000..1480).collect(), Toolchain::sanitized())]);
+}
+
+#[test]
+fn random_graphs_do_the_same_as_kernels() {
+    search::check(&[(search::seeds(0..240).collect(), Toolchain::emulated())]);
 }

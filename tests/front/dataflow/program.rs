@@ -23,6 +23,8 @@ pub struct Program {
     pub size_type: Number,
     /// How often it is called between init and exit.
     pub calls: u32,
+    /// Whether its arguments are in pinned memory.
+    pub on_gpu: bool,
     pub graph: Graph,
 }
 

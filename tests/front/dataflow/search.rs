@@ -12,7 +12,7 @@ use super::calls::Case;
 use super::features::{self, Features};
 use super::program::Program;
 use super::toolchain::Toolchain;
-use super::{build, generate, shrink};
+use super::{build, generate, gpu, shrink};
 use crate::support::on_every_core;
 
 /// How many programs share a compilation, at most.
@@ -20,7 +20,7 @@ const BATCH: usize = 160;
 /// How many failures are shrunk, unless `FLOWPROBE_TEST_SHRINK` says otherwise.
 const SHRUNK: usize = 2;
 /// A run of this many programs has every feature.
-const VARIED: usize = 300;
+const VARIED: usize = 240;
 
 struct Failure<'t> {
     program: Program,
@@ -56,13 +56,16 @@ pub fn check(groups: &[(Vec<u64>, Toolchain)]) {
     );
     report(&failures);
     assert!(programs > 0 && failures.is_empty(), "{} failures in {programs} graphs", failures.len());
-    let missing: Vec<_> = features::expected().into_iter().filter(|feature| !counts.contains_key(feature)).collect();
+    let on_gpu = groups.iter().any(|(_, toolchain)| toolchain.emulator.is_some());
+    let expected = if on_gpu { features::expected_on_gpu() } else { features::expected() };
+    let missing: Vec<_> = expected.into_iter().filter(|feature| !counts.contains_key(feature)).collect();
     assert!(programs < VARIED || missing.is_empty(), "no graph has {missing:?}");
 }
 
 /// Each program's features and number of calls, and the failures.
 fn check_batch<'t>(seeds: &[u64], toolchain: &'t Toolchain) -> (Vec<(Features, usize)>, Vec<Failure<'t>>) {
-    let cases: Vec<_> = seeds.iter().map(|seed| Case::new(generate::program(*seed))).collect();
+    let program = if toolchain.emulator.is_some() { gpu::program } else { generate::program };
+    let cases: Vec<_> = seeds.iter().map(|seed| Case::new(program(*seed))).collect();
     let mut failures = Vec::new();
     for &level in LEVELS {
         for (case, verdict) in cases.iter().zip(batch::check(&Vec::from_iter(&cases), level, toolchain, 1)) {

@@ -16,6 +16,8 @@ pub struct Toolchain {
     pub flags: Vec<String>,
     /// For running what it has built.
     pub environment: Vec<(&'static str, OsString)>,
+    /// The emulator's object, if the programs are for the GPU.
+    pub emulator: Option<PathBuf>,
     /// Holds the host's header, and the objects that batches share.
     shared: Sandbox,
     compiled: Mutex<BTreeSet<String>>,
@@ -25,7 +27,7 @@ impl Toolchain {
     fn new(compiler: OsString, flags: Vec<String>, environment: Vec<(&'static str, OsString)>) -> Toolchain {
         let shared = Sandbox::new();
         shared.write("host.hpp", include_str!("host.hpp"));
-        Toolchain { compiler, flags, environment, shared, compiled: Mutex::default() }
+        Toolchain { compiler, flags, environment, emulator: None, shared, compiled: Mutex::default() }
     }
 
     fn usual(flags: Vec<String>) -> Toolchain {
@@ -42,6 +44,19 @@ impl Toolchain {
     /// With the flags that `flowprobe build` gives the compiler.
     pub fn optimised() -> Toolchain {
         Toolchain::usual(default_flags())
+    }
+
+    /// For programs that have been moved to the GPU. With so few blocks, a wide range takes several launches.
+    pub fn emulated() -> Toolchain {
+        let mut toolchain = Toolchain::usual(["-O0", "-DHOST_PINS"].map(String::from).into());
+        let runtime = Path::new(env!("CARGO_MANIFEST_DIR")).join("runtime");
+        toolchain.flags.push(format!("-I{}", runtime.join("include/flowprobe/emulate").display()));
+        toolchain.environment.push(("FLOWPROBE_EMULATE_MAX_GRID", "4".into()));
+        let sources = runtime.join("src/emulate").read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let mut build = toolchain.command(&toolchain.shared);
+        build.args(sources.filter(|path| path.extension().is_some_and(|own| own == "cpp")));
+        build.args(["-O1", "-r", "-o", "emulator.o"]).succeeds();
+        Toolchain { emulator: Some(toolchain.shared.path("emulator.o")), ..toolchain }
     }
 
     pub fn sanitized() -> Toolchain {

@@ -23,7 +23,7 @@ pub fn generate(name: &str, program: &Program, level: Level) -> Result<Generated
 }
 
 fn sources(generated: &Generated) -> impl Iterator<Item = &File> {
-    generated.files.iter().filter(|file| file.role == FileRole::Source)
+    generated.files.iter().filter(|file| matches!(file.role, FileRole::Source | FileRole::GpuSource))
 }
 
 fn is_shared(file: &File) -> bool {
@@ -45,6 +45,8 @@ pub fn source(programs: &[(&Case, Generated)]) -> String {
                 true if includes.contains(&line) => {}
                 true => includes.push(line),
                 // These are the only exported names that do not hold the program's.
+                false if line.starts_with("FP_SHARED_EXPORT") && line.contains("__dace_gpu_") => {}
+                false if line.starts_with("FP_GPU_MEMORY_EXPORTS") => {}
                 false if line.contains("_external_memory_") => {
                     bodies.extend([&line.replace("FP_EXPORT", "static"), "\n"])
                 }

@@ -7,8 +7,8 @@ use super::block::{Crew, block_map};
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
 use crate::loops::{
-    Allocate, Among, Conduct, Expr, Place, Routine, Stmt, VarId, VarSet, Vars, class, free_variables, rewrite_all, walk,
-    walk_mut,
+    Allocate, Among, Conduct, Expr, Place, Routine, Stmt, VarId, VarSet, Vars, class, free_variables, rewrite_all,
+    walk, walk_mut,
 };
 
 /// A thread's array of more bytes than this goes to scratch memory, since a device limits a thread's stack.
@@ -80,8 +80,10 @@ pub(super) fn share_results(body: &[Stmt], knows_threads: bool, vars: &mut Vars)
     let (mut declared, mut by_threads, mut by_block) = (Vec::new(), Effects::default(), Effects::default());
     Crew::Block.walk(body, &mut |stmt| match stmt {
         _ if block_map(stmt).is_some() => by_threads.extend(&Effects::of(std::slice::from_ref(stmt))),
-        Stmt::Declare(var, _) => declared.push(*var),
-        _ => by_block.add_own(stmt),
+        _ => {
+            declared.extend(if let Stmt::Declare(var, _) = stmt { Some(*var) } else { None });
+            by_block.add_own(stmt);
+        }
     });
     for var in declared {
         let is_result = by_threads.atomics.contains(&var) || (by_threads.changes(var) && by_block.reads.contains(&var));
@@ -145,10 +147,17 @@ impl Placer<'_> {
                 vars[*var].storage = if is_common { Storage::GpuGlobal } else { Storage::Register };
             }
         }
-        Placer::new(own.clone(), Owner::Grid, false, sizes, vars).place_all(body, VarSet::default(), &|var| own.contains(&var))
+        Placer::new(own.clone(), Owner::Grid, false, sizes, vars)
+            .place_all(body, VarSet::default(), &|var| own.contains(&var))
     }
 
-    fn new<'a>(common: FxHashSet<VarId>, owner: Owner, cooperative: bool, sizes: &'a Sizes, vars: &'a mut Vars) -> Placer<'a> {
+    fn new<'a>(
+        common: FxHashSet<VarId>,
+        owner: Owner,
+        cooperative: bool,
+        sizes: &'a Sizes,
+        vars: &'a mut Vars,
+    ) -> Placer<'a> {
         let (prologue, scratch, shared_by_threads, moved, gone) = Default::default();
         let arrays = Arrays { prologue, shared_bytes: Expr::Int(0), scratch, shared_by_threads };
         Placer { vars, sizes, cooperative, common, owner, arrays, moved, gone }
@@ -191,7 +200,8 @@ impl Placer<'_> {
             self.arrays.shared_by_threads.extend((!self.common.contains(&original)).then_some(pointer));
             for_type("fp::gpu::shared_array", &element, element.pointer(), offset)
         } else {
-            let (count, owner) = (count.at_least_zero(), if storage == Storage::GpuGlobal { self.owner } else { Owner::Thread });
+            let (count, owner) =
+                (count.at_least_zero(), if storage == Storage::GpuGlobal { self.owner } else { Owner::Thread });
             let all = self.pointer_like(pointer, "_scratch", Storage::GpuGlobal);
             self.arrays.scratch.push(Scratch { pointer: all, count: count.clone(), owner });
             let number = match owner {

@@ -6,7 +6,9 @@
 
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
-use crate::loops::{Among, Axis, Binary, Conduct, Expr, Map, Op, Place, Sharing, Sites, Spread, Stmt, VarId, Vars, any, walk};
+use crate::loops::{
+    Among, Axis, Binary, Conduct, Expr, Map, Op, Place, Sharing, Sites, Spread, Stmt, VarId, Vars, any, walk,
+};
 use crate::site::SiteKind;
 use flowprobe_ir::{Storage, Type, identifiers};
 use rustc_hash::FxHashSet;
@@ -73,12 +75,14 @@ pub(super) fn knows_threads(stmt: &Stmt) -> bool {
 }
 
 /// Whether the statement asks which thread runs it. A tasklet counts as one statement, since its locals keep the answer.
-fn picks_threads(stmt: &Stmt, sites: &Sites) -> bool {
-    let asks = |stmt: &Stmt| {
-        stmt.has(&|part| {
-            matches!(part.parts(), Some((Op::Place(Place::Number(Among::Block) | Place::Index(Among::Block, _)), _)))
-        })
+fn picks_threads(stmt: &Stmt, crew: Crew, sites: &Sites) -> bool {
+    let differs = |part: &Expr| match part.parts() {
+        Some((Op::Place(Place::Number(among) | Place::Index(among, _)), _)) => {
+            *among == Among::Block || matches!(crew, Crew::Grid)
+        }
+        _ => false,
     };
+    let asks = |stmt: &Stmt| stmt.has(&differs);
     match stmt {
         Stmt::Site(site, body) if sites[*site].kind == SiteKind::Tasklet => any(body, &asks),
         _ => asks(stmt),
@@ -103,7 +107,8 @@ pub(super) fn write_once(body: &mut [Stmt], crew: Crew, vars: &mut Vars, sites: 
         let effects = Effects::own(stmt);
         let changed: Vec<VarId> = effects.changed().collect();
         let is_once = !changed.is_empty() && changed.iter().all(|var| is_common(vars, *var));
-        let picks_threads = picks_threads(stmt, sites) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
+        let picks_threads =
+            picks_threads(stmt, crew, sites) || (matches!(stmt, Stmt::Foreign(_)) && knows_threads(stmt));
         match stmt {
             Stmt::Copy(copy) if is_once => {
                 let (var, step) = (vars.add("element", Type::Int64), crew.size());
@@ -139,7 +144,7 @@ impl Barriers<'_> {
     /// Whether the threads may go different ways inside the statement.
     fn diverges(&self, stmt: &Stmt) -> bool {
         let is_varying = |part: &Expr| part.as_var().is_some_and(|var| self.varying.contains(&var));
-        self.crew.divides(stmt) || picks_threads(stmt, self.sites) || stmt.has(&is_varying)
+        self.crew.divides(stmt) || picks_threads(stmt, self.crew, self.sites) || stmt.has(&is_varying)
     }
 
     /// `pending` is what may have happened since the last barrier, before the list and then after it.

@@ -73,9 +73,7 @@ pub(super) fn check_gathering(body: &[Stmt], block: &Block) -> Result<()> {
 /// DaCe's `GPUAuto` expansion of a reduction takes a block to be one warp. If it was made for wide warps, this refuses
 /// the kernel or, where only the device can tell, returns the host's test.
 pub(super) fn expanded_warp(body: &[Stmt], gpu: &Gpu, queue: &Queue) -> Result<Option<Stmt>> {
-    let is_expansion = |stmt: &Stmt| {
-        matches!(stmt, Stmt::Foreign(tasklet) if tasklet.code.trim_start().starts_with("__out = dace::warpReduce<"))
-    };
+    let is_expansion = |stmt: &Stmt| matches!(stmt, Stmt::Foreign(tasklet) if tasklet.code.trim_start().starts_with("__out = dace::warpReduce<"));
     let mut lanes = 0;
     walk(body, &mut |stmt| {
         let map = block_map(stmt).filter(|map| any(&map.body, &is_expansion));

@@ -74,7 +74,8 @@ pub(crate) fn run(program: &mut Program, vendor: Vendor) -> Result<()> {
     program.state_vars.insert(0, context);
     add_user_code(program, &code);
     exports::add(program, vendor);
-    let mut gpu = Gpu { context: program.vars.value(context), program, code, vendor, waits: false, streams: 1, events: 0 };
+    let mut gpu =
+        Gpu { context: program.vars.value(context), program, code, vendor, waits: false, streams: 1, events: 0 };
     let functions: [fn(&mut Program) -> &mut Function; 3] =
         [|all| &mut all.init, |all| &mut all.call, |all| &mut all.exit];
     for function in functions {
@@ -96,7 +97,8 @@ fn begin_with(function: &mut Function, statements: impl IntoIterator<Item = Stmt
 
 fn open_and_close(Gpu { program, context, streams, events, waits, .. }: &mut Gpu) {
     let counts = [*streams, *events].map(|count| Expr::Int(count as i64));
-    let open = context.clone().method("open", Type::Void, counts.into_iter().chain((!*waits).then(|| Expr::bool(true))));
+    let open =
+        context.clone().method("open", Type::Void, counts.into_iter().chain((!*waits).then(|| Expr::bool(true))));
     let (state, address) = (program.vars.value(program.state), context.clone().address());
     let published = state.clone().pointee().field("gpu_context", address.ty().clone());
     begin_with(&mut program.init, [Stmt::Assign(published, address), Stmt::Eval(open)]);

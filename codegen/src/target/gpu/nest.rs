@@ -34,7 +34,9 @@ impl Team {
     fn index(self, dimension: usize) -> Expr {
         match self {
             Team::Grid { .. } => Expr::place(Place::Iteration(Among::Grid, dimension)),
-            Team::Blocks { .. } | Team::Resident(Among::Blocks) => Expr::place(Place::Iteration(Among::Blocks, dimension)),
+            Team::Blocks { .. } | Team::Resident(Among::Blocks) => {
+                Expr::place(Place::Iteration(Among::Blocks, dimension))
+            }
             Team::Resident(_) => {
                 let first = Expr::place(Place::Iteration(Among::Blocks, 0)) * Expr::place(Place::BlockSize);
                 first + Expr::place(Place::Number(Among::Block))
@@ -138,7 +140,10 @@ impl Nest {
                 let takes_part = Expr::binary(Binary::Lt, axis.counter(), axis.stop.clone());
                 [values, vec![Stmt::when(takes_part, body)]].concat()
             }
-            _ => vec![Stmt::when(Expr::binary(Binary::Lt, position, count(axes)), [values, vec![Stmt::Block(body)]].concat())],
+            _ => vec![Stmt::when(
+                Expr::binary(Binary::Lt, position, count(axes)),
+                [values, vec![Stmt::Block(body)]].concat(),
+            )],
         }
     }
 

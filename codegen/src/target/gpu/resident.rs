@@ -6,13 +6,13 @@
 use flowprobe_ir::Result;
 use rustc_hash::FxHashSet;
 
+use super::Gpu;
 use super::arrays::{Arrays, Placer};
 use super::block::{Barriers, Crew, block_map, is_common, write_once};
 use super::cooperate::check_gathering;
 use super::kernel::{Bounds, Spreading, divide};
 use super::nest::{Nest, Team, fastest_axis};
 use super::shape::{self, Block, FITTED_THREADS, shaping};
-use super::Gpu;
 use crate::analysis::effects::Effects;
 use crate::loops::{Among, Expr, Map, Program, Sites, Spread, Stmt, Vars, any};
 

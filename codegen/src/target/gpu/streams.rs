@@ -83,6 +83,7 @@ impl<'a, 'p> Scheduler<'a, 'p> {
     /// Lowers `body`. It returns when the device is done, unless that uses no host memory and either its states are
     /// `nosync` or the caller has set it up to run ahead.
     pub fn function(gpu: &'a mut Gpu<'p>, body: &mut Vec<Stmt>, arguments: &[VarId]) -> Result<()> {
+        transfer::drop_undefined(body, &mut Default::default());
         transfer::stage_host_updates(body, &mut gpu.program.vars);
         memory::follow_references(body, &mut gpu.program.vars);
         transfer::pass_scalars(body, &mut gpu.program.vars);

@@ -1,11 +1,13 @@
 //! Copies that the host starts and that touch device memory.
 
+use std::slice::from_ref;
+
 use flowprobe_ir::{Result, Storage, Type, refuse};
 
 use super::kernel;
 use super::{Gpu, Queue, is_kernel, memory};
 use crate::analysis::alias;
-use crate::loops::{Axis, Conduct, Copy, Expr, Spread, Stmt, Vars, Window, class, walk_mut};
+use crate::loops::{Axis, Conduct, Copy, Expr, Spread, Stmt, VarSet, Vars, Window, class, walk, walk_mut};
 
 /// Splits each copy that accumulates device data into host memory: the host has to wait for the data, and then add it.
 pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
@@ -25,12 +27,36 @@ pub(super) fn stage_host_updates(body: &mut [Stmt], vars: &mut Vars) {
     });
 }
 
+/// Drops the copies to the host from device memory that nothing can have written. Their values are undefined, so the
+/// host may as well keep its own. DaCe's GPU transformation makes one for an argument that a condition reads first.
+pub(super) fn drop_undefined(body: &mut [Stmt], untouched: &mut VarSet) {
+    for stmt in body {
+        match stmt {
+            Stmt::Site(_, inner) | Stmt::Block(inner) => drop_undefined(inner, untouched),
+            Stmt::Allocate(allocate) if !allocate.keep => _ = untouched.insert(allocate.pointer),
+            Stmt::Copy(copy)
+                if copy.source.storage == Storage::GpuGlobal
+                    && !copy.destination.storage.is_device()
+                    && copy.combine.is_none()
+                    && copy.source.pointer.base().is_some_and(|base| untouched.contains(&base)) =>
+            {
+                _ = stmt.take()
+            }
+            Stmt::Label(_) => untouched.clear(),
+            _ if untouched.is_empty() => {}
+            _ => walk(from_ref(stmt), &mut |inner| inner.for_each_used(&mut |var| _ = untouched.swap_remove(&var))),
+        }
+    }
+}
+
 /// Sets single elements from the host's variables by a kernel. That takes the value when it is queued, so unlike a copy
 /// it needs no wait before the variable changes or ends.
 pub(super) fn pass_scalars(body: &mut [Stmt], vars: &mut Vars) {
     for stmt in body.iter_mut().filter(|stmt| !is_kernel(stmt)) {
         match stmt {
-            Stmt::Copy(copy) if copy.destination.storage == Storage::GpuGlobal && is_host_number(&copy.source, vars) => {
+            Stmt::Copy(copy)
+                if copy.destination.storage == Storage::GpuGlobal && is_host_number(&copy.source, vars) =>
+            {
                 *stmt = Stmt::Map(Box::new(copy.elementwise(Spread::GpuGrid, vars)));
             }
             _ => stmt.for_each_list_mut(&mut |inner| pass_scalars(inner, vars)),
@@ -53,7 +79,8 @@ pub(super) fn fetch_ranges(body: &mut Vec<Stmt>, vars: &mut Vars) {
             Stmt::Map(map) if map.spread == Spread::GpuGrid => {
                 let own: Vec<_> = map.axes.iter().map(|axis| axis.var).collect();
                 // A range that depends on another is evaluated in the kernel.
-                let is_outer = |axis: &&mut Axis| !axis.bounds().iter().any(|bound| bound.mentions(&|var| own.contains(&var)));
+                let is_outer =
+                    |axis: &&mut Axis| !axis.bounds().iter().any(|bound| bound.mentions(&|var| own.contains(&var)));
                 let bounds = map.axes.iter_mut().filter(is_outer).flat_map(Axis::bounds_mut);
                 bounds.for_each(|bound| *bound = fetched(bound, vars, body));
             }
@@ -74,7 +101,10 @@ fn fetched(expr: &Expr, vars: &mut Vars, out: &mut Vec<Stmt>) -> Expr {
             let var = vars.add(format!("{name}_value"), part.ty().clone());
             let window = |place: Expr, storage| Window::dense(place.address(), part.ty().clone(), storage, Vec::new());
             let (source, destination) = (window(place, Storage::GpuGlobal), window(vars.value(var), Storage::Register));
-            out.extend([Stmt::Declare(var, None), Stmt::Copy(Box::new(Copy { label: name, source, destination, combine: None }))]);
+            out.extend([
+                Stmt::Declare(var, None),
+                Stmt::Copy(Box::new(Copy { label: name, source, destination, combine: None })),
+            ]);
             Some(vars.value(var))
         }
         _ => None,

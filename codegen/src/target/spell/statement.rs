@@ -6,7 +6,8 @@ use super::{Speller, var};
 use crate::analysis::alias;
 use crate::analysis::effects::Effects;
 use crate::loops::{
-    Binary, Expr, For, Foreign, Hint, Indices, Launch, Occupancy, Outlined, Reach, Restrict, Sharing, Stmt, Update, free_variables,
+    Binary, Expr, For, Foreign, Hint, Indices, Launch, Occupancy, Outlined, Reach, Restrict, Sharing, Stmt, Update,
+    free_variables,
 };
 use crate::names::type_name;
 use crate::tree::{self, Convention, Ex, KernelConvention, LabelId, Passing};

@@ -20,6 +20,9 @@ template <class Index> struct Origin {
 #undef FP_GPU_AXIS
 };
 
+// hipcc 5.2 leaves a kernel undefined if its address is taken while the type of a parameter is incomplete.
+static_assert(sizeof(Origin<int32_t>) < sizeof(Origin<int64_t>));
+
 // The room that an array takes in shared or scratch memory, so that the next one is aligned too.
 template <class T> FP_HD constexpr int64_t array_bytes(int64_t count) { return (max(count, 0) * int64_t(sizeof(T)) + 15) / 16 * 16; }
 

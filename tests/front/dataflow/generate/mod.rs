@@ -61,7 +61,7 @@ pub fn program(seed: u64) -> Program {
     let mut generator = Generator { rng: Rng::with_seed(seed), containers: Vec::new(), ty: Number::Bool };
     generator.ty = generator.any_type();
     let size_type = generator.pick(&[Number::Signed(32), Number::Signed(32), Number::Signed(64), Number::Unsigned(32)]);
-    let mut program = Program { seed, size_type, calls: 1, graph: Graph::default() };
+    let mut program = Program { seed, size_type, calls: 1, on_gpu: false, graph: Graph::default() };
     let mut context = Context {
         visible: (0..3).map(|_| generator.any_argument()).collect(),
         focus: Vec::new(),
