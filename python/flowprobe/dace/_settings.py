@@ -30,7 +30,7 @@ _DACE_S_OWN = {
 #: Those whose every value flowprobe's code satisfies, or that only switch off a part of DaCe's own build.
 _SATISFIED = {
     *("allow_shadowing", "unique_functions", "precompiled_header", "configure_cache", "command_cache"),
-    *("cuda.thread_id_type", "cuda.allow_implicit_memlet_to_map"),
+    *("cpu.explicit_copy", "cuda.thread_id_type", "cuda.allow_implicit_memlet_to_map"),
 }
 _BUILD_TYPES = {"Debug": "-O0 -g", "RelWithDebInfo": "-g", "MinSizeRel": "-Os"}
 _OLDEST_STANDARD = 17
