@@ -8,8 +8,10 @@ use crate::loops::{Conduct, Expr, Op, Sharing, Stmt, VarId, VarSet, Vars, walk};
 pub struct Effects {
     pub reads: VarSet,
     pub writes: VarSet,
-    /// Updated atomically. Such updates need no order among themselves.
+    /// Updated atomically. Such updates need no order among themselves if they are all one named operation.
     pub atomics: VarSet,
+    /// A bit for each named operation among the atomic updates. Any other resolution sets them all.
+    pub resolutions: u32,
     /// Those of the above whose elements the statements touch themselves, rather than pass on an address.
     pub touched: VarSet,
     /// The pointers that are themselves set.
@@ -53,7 +55,10 @@ impl Effects {
     fn add(&mut self, Access { var, how, part }: Access<'_>) {
         let set = match how {
             How::Read => &mut self.reads,
-            How::Update(combine) if combine.sharing == Sharing::Atomic => &mut self.atomics,
+            How::Update(combine) if combine.sharing == Sharing::Atomic => {
+                self.resolutions |= combine.reduction.map_or(u32::MAX, |named| 1 << named as u32);
+                &mut self.atomics
+            }
             How::Write | How::Modify | How::Update(_) => &mut self.writes,
             How::Rebind => &mut self.rebound,
             How::Keep => &mut self.kept,
@@ -135,6 +140,7 @@ impl Effects {
             reads: kept(&self.reads),
             writes: kept(&self.writes),
             atomics: kept(&self.atomics),
+            resolutions: self.resolutions,
             touched: kept(&self.touched),
             rebound: kept(&self.rebound),
             kept: kept(&self.kept),
@@ -147,6 +153,7 @@ impl Effects {
         self.reads.extend(&other.reads);
         self.writes.extend(&other.writes);
         self.atomics.extend(&other.atomics);
+        self.resolutions |= other.resolutions;
         self.touched.extend(&other.touched);
         self.rebound.extend(&other.rebound);
         self.kept.extend(&other.kept);
@@ -162,7 +169,11 @@ impl Effects {
                 || overlap(&a.atomics, &b.reads, vars)
                 || b.all().any(|var| a.rebound.contains(&var))
         };
-        overlap(&self.writes, &other.writes, vars) || one_way(self, other) || one_way(other, self)
+        let commute = (self.resolutions | other.resolutions).count_ones() < 2;
+        overlap(&self.writes, &other.writes, vars)
+            || (!commute && overlap(&self.atomics, &other.atomics, vars))
+            || one_way(self, other)
+            || one_way(other, self)
     }
 }
 

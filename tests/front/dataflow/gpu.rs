@@ -5,18 +5,21 @@
 use fastrand::Rng;
 use flowprobe::ir::{Lifetime, Schedule, Storage};
 
-use super::calls::USUAL;
+use super::calls::{Case, USUAL};
 use super::expr::Expr;
 use super::program::{Block, Container, GIVEN, Graph, Id, Map, Operation, Program, Range, Role, Test, Transient};
 use super::uses::for_each_block;
-use super::{generate, interpret};
+use super::{features, generate, interpret};
 
 /// The program with this seed. Its outermost maps are kernels, or else the maps of one persistent kernel.
 pub fn program(seed: u64) -> Program {
     let (mut program, mut rng) = (Program { on_gpu: true, ..generate::program(seed) }, Rng::with_seed(seed));
     let has_streams = has_streams(&program.graph);
+    // A block's threads cannot hand over values in registers, and an array in shared memory belongs to one kernel.
+    let has = features::of(&Case { program: program.clone(), calls: Vec::new() });
+    let allows_blocks = !has.contains("storage Register") && !has.contains("reused private transient");
     for at in 0..nth_map(&mut program.graph, usize::MAX, &mut |_| {}) {
-        let with_blocks = rng.u32(..3) == 0;
+        let with_blocks = rng.bool() && allows_blocks;
         let attempts: [&dyn Fn(&mut Map); 3] = [&|map| kernel(map, with_blocks), &|map| kernel(map, false), &split];
         _ = attempts.iter().any(|attempt| {
             let mut changed = program.clone();
@@ -128,27 +131,28 @@ fn is_kernel(map: &Map) -> bool {
 
 /// Gives the transients their storage.
 fn place(graph: &mut Graph, in_kernel: bool) {
-    fn inside(operations: &mut [Operation], in_kernel: bool, locals: &mut Vec<Id>) {
+    fn inside(operations: &mut [Operation], in_kernel: bool, kernels: &mut Vec<Operation>) {
         for operation in operations {
             match operation {
                 Operation::Nested { graph, .. } => place(graph, in_kernel),
                 Operation::Map(map) => {
+                    kernels.extend(is_kernel(map).then(|| Operation::Map(map.clone())));
                     let in_kernel = in_kernel || is_kernel(map);
-                    locals.extend(map.locals.iter().filter(|_| in_kernel));
-                    inside(&mut map.body, in_kernel, locals);
+                    inside(&mut map.body, in_kernel, kernels);
                 }
                 _ => {}
             }
         }
     }
-    let (mut locals, by_host) = (Vec::new(), used_by_host(graph));
-    states(&mut graph.body, &mut |operations| inside(operations, in_kernel, &mut locals));
+    let (mut kernels, by_host) = (Vec::new(), used_by_host(graph));
+    states(&mut graph.body, &mut |operations| inside(operations, in_kernel, &mut kernels));
+    let by_kernels = graph.used_by(&kernels);
     for (id, container) in graph.containers.iter_mut().enumerate() {
         let Role::Transient(own) = &mut container.role else { continue };
-        if in_kernel || (own.private && locals.contains(&id) && !by_host.contains(&id)) {
+        if in_kernel || (own.private && by_kernels.contains(&id) && !by_host.contains(&id)) {
             own.storage = if own.storage == Storage::Register { Storage::Register } else { Storage::Default };
             own.lifetime = if own.private { Lifetime::Scope } else { own.lifetime.clone() };
-        } else if !own.private || locals.contains(&id) {
+        } else if !own.private || by_kernels.contains(&id) {
             let may_leave = !by_host.contains(&id);
             // The host of these tests has only plain memory for workspaces.
             own.lifetime = if own.lifetime == Lifetime::External { Lifetime::Persistent } else { own.lifetime.clone() };

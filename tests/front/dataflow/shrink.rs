@@ -19,7 +19,12 @@ const ROUNDS: u32 = 10;
 
 /// The smallest failing program that was found, and how it fails.
 pub fn shrink(mut program: Program, mut verdict: String, level: Level, toolchain: &Toolchain) -> (Program, String) {
-    let kind = |verdict: &str| verdict.split(':').next().map(str::to_owned);
+    // One refusal is told from another by how its message ends.
+    let kind = |verdict: &str| {
+        let headline = verdict.lines().next().unwrap_or_default();
+        let end = headline.strip_prefix("refused").and_then(|message| message.rsplit(' ').next());
+        (headline.split(':').next().map(str::to_owned), end.map(str::to_owned))
+    };
     for _ in 0..MAX_STEPS {
         let mut candidates: Vec<_> = (0..).map_while(|number| edited(&program, number)).collect();
         candidates.sort_by_cached_key(|candidate| candidate.to_string().len());
