@@ -26,8 +26,7 @@ pub fn check(cases: &[&Case], level: Level, toolchain: &Toolchain, rounds: u32) 
             // The same text has been run at the level before.
             Ok(generated) if lower.is_some_and(|lower| lower.files == generated.files) => {}
             Ok(generated) => programs.push((number, (*case, generated))),
-            // A persistent kernel cannot allocate while it runs.
-            Err(verdict) if toolchain.emulator.is_some() && verdict.contains("no bound on the size") => {}
+            Err(verdict) if case.program.on_gpu && super::gpu::may_be_refused(case, &verdict) => {}
             Err(verdict) => verdicts[number] = Some(verdict),
         }
     }

@@ -15,9 +15,9 @@ use super::{features, generate, interpret};
 pub fn program(seed: u64) -> Program {
     let (mut program, mut rng) = (Program { on_gpu: true, ..generate::program(seed) }, Rng::with_seed(seed));
     let has_streams = has_streams(&program.graph);
-    // A block's threads cannot hand over values in registers, and an array in shared memory belongs to one kernel.
+    // A block's threads cannot hand over values in registers.
     let has = features::of(&Case { program: program.clone(), calls: Vec::new() });
-    let allows_blocks = !has.contains("storage Register") && !has.contains("reused private transient");
+    let allows_blocks = !has.contains("storage Register");
     for at in 0..nth_map(&mut program.graph, usize::MAX, &mut |_| {}) {
         let with_blocks = rng.bool() && allows_blocks;
         let attempts: [&dyn Fn(&mut Map); 3] = [&|map| kernel(map, with_blocks), &|map| kernel(map, false), &split];
@@ -36,6 +36,12 @@ pub fn program(seed: u64) -> Program {
     }
     place(&mut program.graph, false);
     program
+}
+
+/// A persistent kernel cannot allocate while it runs. Kernels share a temporary unless each is proved to start it anew.
+pub fn may_be_refused(case: &Case, verdict: &str) -> bool {
+    verdict.contains("no bound on the size")
+        || (verdict.contains("which is in host memory") && features::of(case).contains("reused private transient"))
 }
 
 fn states(blocks: &mut [Block], visit: &mut dyn FnMut(&mut Vec<Operation>)) {
