@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use flowprobe_codegen::{Generated, Level, Options, Provider};
+use flowprobe_codegen::{Generated, Level, Options, Provider, Tuning};
 use flowprobe_ir::source::{self, SourceError};
 use flowprobe_ir::{Checked, Diagnostic, Diagnostics, Dialect, Sdfg};
 
@@ -170,13 +170,29 @@ impl Graph {
         options: &Options,
         providers: &mut [Box<dyn Provider>],
     ) -> Result<Generated> {
-        flowprobe_codegen::generate_at(level, &self.checked, options, providers)
+        self.generate_with(level.into(), options, providers)
+    }
+
+    /// [`Self::generate`] with more choices than the level.
+    pub fn generate_with(
+        &self,
+        tuning: Tuning,
+        options: &Options,
+        providers: &mut [Box<dyn Provider>],
+    ) -> Result<Generated> {
+        flowprobe_codegen::generate_with(tuning, &self.checked, options, providers)
             .map_err(|problems| explain(&self.origin, problems))
     }
 
     /// The loop IR as text, after the pass of that name.
     pub fn dump(&self, level: Level, options: &Options, pass: &str) -> Result<String> {
-        flowprobe_codegen::dump(level, &self.checked, options, pass).map_err(|problems| explain(&self.origin, problems))
+        self.dump_with(level.into(), options, pass)
+    }
+
+    /// [`Self::dump`] with more choices than the level.
+    pub fn dump_with(&self, tuning: Tuning, options: &Options, pass: &str) -> Result<String> {
+        flowprobe_codegen::dump_with(tuning, &self.checked, options, pass)
+            .map_err(|problems| explain(&self.origin, problems))
     }
 }
 

@@ -44,7 +44,7 @@ pub use flowprobe_ir::{GraphBuilder, Type};
 pub use graph::{Graph, GraphFile};
 pub use machine::{read_machine, read_roofs, write_machine, write_roofs};
 pub use output::PendingFile;
-pub use run::{Arguments, Outcome, Program, Rank, RunOptions};
+pub use run::{Arguments, Outcome, Program, Rank, RunOptions, entry_unit};
 pub use {
     flowprobe_codegen as codegen, flowprobe_ir as ir, flowprobe_providers as providers, flowprobe_report as report,
 };

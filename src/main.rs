@@ -5,7 +5,7 @@ mod commands;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{build, check, completions, diff, doctor, instrument, providers, report, roofline, run};
+use commands::{build, check, completions, diff, doctor, instrument, providers, regions, report, roofline, run};
 
 /// Generation makes millions of small allocations on a thread of its own, where the C library's allocator is slow.
 #[global_allocator]
@@ -38,6 +38,9 @@ enum Command {
     Report(report::Args),
     Diff(diff::Args),
     Roofline(roofline::Args),
+    Regions(regions::Args),
+    /// Print the CMake functions that build graphs and regions into targets
+    Cmake,
     /// List the ways of measuring, and the kinds of site that each suits
     Providers,
     /// List the DaCe library nodes that need no expansion
@@ -58,6 +61,8 @@ impl Command {
             Self::Report(args) => report::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Roofline(args) => roofline::run(&args),
+            Self::Regions(args) => regions::run(&args),
+            Self::Cmake => commands::console::print(include_str!("../templates/flowprobe.cmake")),
             Self::Providers => providers::run(),
             Self::LibraryNodes => commands::console::print(flowprobe::codegen::NATIVE_LIBRARY_NODES),
             Self::Doctor => doctor::run(),

@@ -4,6 +4,9 @@ set -e; cd "$(dirname "$0")"
 objects=$(mktemp -d); trap 'rm -rf "$objects"' EXIT
 CXX=${CXX:-{% if uses_mpi %}mpicxx{% else %}c++{% endif %}}
 flags='{{ flags::LIBRARY.join(" ") }} {{ flags::OPTIMISE.join(" ") }} {{ flags::NATIVE }}'
+{%- if let Some(unfused) = flags::UNFUSED %}
+case $CXXFLAGS in ''{% for option in flags::PROCESSOR_OPTIONS %}|*{{ option }}*{% endfor %}) ;; *) flags="$flags {{ unfused }}" ;; esac
+{%- endif %}
 openmp=; if echo '#include <omp.h>' | $CXX -E -x c++ - >/dev/null 2>&1; then openmp=-fopenmp; fi
 includes='{% if gpu != sources.gpu %}-I{{ self::EMULATOR_HEADERS }}{% endif %}' libraries=
 {%- if let Some(arch) = arch %}
@@ -45,13 +48,13 @@ echo {{ self::quote(&format!("warning: {lost}: {}", self::missing(dependency))) 
 {%- let name = self::quote(unit.name) %}
 {%- let own_flags = self::quoted(sources.needs.compile_flags) %}
 {% if gpu.is_none() || unit.role != Role::GpuSource -%}
-$CXX $flags $openmp -iquote . $includes $CXXFLAGS {{ own_flags }} -c -x c++
+$CXX $flags $openmp -iquote . $includes {{ own_flags }} $CXXFLAGS -c -x c++
 {%- else if gpu == Some(Vendor::Cuda) -%}
 ${CUDA_HOME:+$CUDA_HOME/bin/}nvcc {{ flags::NVCC.join(" ") }} $arch $NVCCFLAGS \
   -Xcompiler "$flags $openmp -iquote . $includes $CXXFLAGS"
-  {%- for flag in sources.needs.compile_flags %} {{ self::quote(&gpu::nvcc_flag(flag)) }}{% endfor %} -c -x cu
+  {%- for flag in sources.needs.compile_flags %} {{ self::for_nvcc(flag) }}{% endfor %} -c -x cu
 {%- else -%}
-${HIPCC:-hipcc} $arch $flags -iquote . $includes $CXXFLAGS $HIPFLAGS {{ own_flags }} -c -x hip
+${HIPCC:-hipcc} $arch $flags -iquote . $includes {{ own_flags }} $CXXFLAGS $HIPFLAGS -c -x hip
 {%- endif %} {{ name }} -o "$objects"/{{ name }}.o
 {%- endfor %}
 {% if gpu == Some(Vendor::Cuda) -%}

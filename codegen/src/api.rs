@@ -27,6 +27,29 @@ pub enum Level {
     O2,
 }
 
+/// How far flowprobe's own passes may go.
+///
+/// ```
+/// use flowprobe_codegen::{Level, Tuning};
+///
+/// let mut tuning = Tuning::from(Level::O2);
+/// tuning.strict_fp = true;
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// Which passes run.
+    pub level: Level,
+    /// Whether results have to be the same bits at any level, with any number of threads and with any provider.
+    pub strict_fp: bool,
+}
+
+impl From<Level> for Tuning {
+    fn from(level: Level) -> Self {
+        Self { level, strict_fp: false }
+    }
+}
+
 /// Everything besides the graph, the level and the providers that affects the generated text.
 ///
 /// ```

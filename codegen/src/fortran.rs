@@ -2,6 +2,7 @@
 
 use crate::api::Argument;
 use crate::api::File;
+use crate::api::Generated;
 use crate::api::Role;
 use crate::api::Signature;
 use crate::shared_exports;
@@ -17,6 +18,9 @@ const WIDTH: usize = 100;
 const RESERVED: &str = "state workspace c_ptr c_funptr c_int c_size_t c_bool c_char c_int8_t c_int16_t c_int32_t \
                         c_int64_t c_float c_double c_float_complex c_double_complex";
 
+/// What the module offers for measurement, after its prefix.
+const CONTROLS: [&str; 8] = ["enable", "set_timeline", "reset", "flush", "set_report_dir", "save", "read", "figures"];
+
 /// `NAME.f90`, with the module `NAME_sdfg`. Fails if a parameter's type has no Fortran equivalent.
 ///
 /// ```
@@ -30,14 +34,32 @@ const RESERVED: &str = "state workspace c_ptr c_funptr c_int c_size_t c_bool c_c
 /// # Ok::<(), flowprobe_ir::Diagnostics>(())
 /// ```
 pub fn fortran_module(signature: &Signature) -> Result<File> {
+    module(signature, None)
+}
+
+/// The same with the controls of measurement. They do nothing if the library measures nothing, so that one host's
+/// source serves either way.
+///
+/// # Errors
+/// As for [`fortran_module`].
+pub fn fortran_module_with_controls(generated: &Generated) -> Result<File> {
+    let control = format!("flowprobe_enable_{}(", generated.name);
+    let declares = |file: &File| file.role == Role::Interface && file.text.contains(&control);
+    module(&generated.signature, Some(generated.files.iter().any(declares)))
+}
+
+fn module(signature: &Signature, measures: Option<bool>) -> Result<File> {
     let mut prefix = fortran_name(&signature.name);
     prefix.truncate(NAME_LIMIT - "_workspace_size_CPU_ThreadLocal".len());
     let procedures = procedures(signature, &prefix);
-    let names: Vec<String> = procedures.iter().map(|procedure| procedure.name.clone()).collect();
+    let mut names: Vec<String> = procedures.iter().map(|procedure| procedure.name.clone()).collect();
+    names.extend(CONTROLS.iter().filter(|_| measures.is_some()).map(|control| format!("{prefix}_{control}")));
     let module = Module {
         public: wrapped("  public :: ", &names, &format!(", {prefix}_last_error")),
         interfaces: procedures.into_iter().map(Procedure::interface).collect::<Result<_>>()?,
         last_error: signature.last_error(),
+        graph: signature.name.clone(),
+        measures,
         prefix,
     };
     Ok(File { name: format!("{}.f90", signature.name), role: Role::Interface, text: module.to_string() })
@@ -51,6 +73,16 @@ struct Module {
     public: String,
     interfaces: Vec<Interface>,
     last_error: String,
+    graph: String,
+    /// Whether the controls reach the measuring runtime, if it has them.
+    measures: Option<bool>,
+}
+
+impl Module {
+    /// The inside of the literal that names a control's C function.
+    fn control(&self, name: &str) -> String {
+        in_pieces(&format!("flowprobe_{name}_{}", self.graph))
+    }
 }
 
 /// A procedure in the module's interface block.

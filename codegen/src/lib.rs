@@ -50,7 +50,7 @@ mod work;
 pub use api::*;
 pub use dependencies::known_dependencies;
 use flowprobe_ir::{Checked, Diagnostics};
-pub use fortran::fortran_module;
+pub use fortran::{fortran_module, fortran_module_with_controls};
 pub use instrument::{Selection, marks_for};
 pub use names::type_name;
 pub use native::NATIVE_LIBRARY_NODES;
@@ -103,7 +103,15 @@ pub fn generate(
 /// # Ok::<(), flowprobe_ir::Diagnostics>(())
 /// ```
 pub fn dump(level: Level, graph: &Checked, options: &Options, pass: &str) -> Result<String, Diagnostics> {
-    Ok(pipeline::dump(graph, options, level, pass)?)
+    dump_with(level.into(), graph, options, pass)
+}
+
+/// [`dump`] with more choices than the level.
+///
+/// # Errors
+/// As for [`dump`].
+pub fn dump_with(tuning: Tuning, graph: &Checked, options: &Options, pass: &str) -> Result<String, Diagnostics> {
+    Ok(pipeline::dump(graph, options, tuning, pass)?)
 }
 
 /// [`generate`] at another level than the default.
@@ -116,7 +124,20 @@ pub fn generate_at(
     options: &Options,
     providers: &mut [Box<dyn Provider>],
 ) -> Result<Generated, Diagnostics> {
-    let (program, is_measured) = pipeline::run(graph, options, level, None)?;
+    generate_with(level.into(), graph, options, providers)
+}
+
+/// [`generate`] with more choices than the level.
+///
+/// # Errors
+/// As for [`generate`].
+pub fn generate_with(
+    tuning: Tuning,
+    graph: &Checked,
+    options: &Options,
+    providers: &mut [Box<dyn Provider>],
+) -> Result<Generated, Diagnostics> {
+    let pipeline::Outcome { program, is_measured, warning } = pipeline::run(graph, options, tuning, None)?;
     let (mut program, conventions, annexes) = target::spell::program(program, is_measured);
     tree::name_variables(&mut program);
     let instrument::Woven { warnings, teams, is_sampled, traits } =
@@ -143,6 +164,6 @@ pub fn generate_at(
         signature: program.signature,
         gpu,
         needs: program.needs,
-        warnings,
+        warnings: warning.into_iter().chain(warnings).collect(),
     })
 }

@@ -2,9 +2,9 @@
 
 use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 
-use crate::api::{Level, Options, Vendor};
+use crate::api::{Level, Options, Tuning, Vendor};
 use crate::loops::{Detail, Program, text, verify};
-use crate::opt::{arena, copies, divide, narrow, order, overlap, private, restrict, small, sums};
+use crate::opt::{arena, copies, divide, narrow, order, overlap, private, restrict, small, strict, sums};
 use crate::target::{gpu, host};
 
 #[derive(Clone, Copy)]
@@ -47,8 +47,15 @@ pub fn passes() -> impl Iterator<Item = &'static str> {
     std::iter::once("lower").chain(PASSES.map(|(name, _)| name))
 }
 
-/// The loop IR after the pass `last`, or after all, and whether anything asks to measure it.
-pub(crate) fn run(graph: &Checked, options: &Options, level: Level, last: Option<&str>) -> Result<(Program, bool)> {
+pub(crate) struct Outcome {
+    pub program: Program,
+    /// Whether anything asks to measure it.
+    pub is_measured: bool,
+    pub warning: Option<Diagnostic>,
+}
+
+/// The loop IR after the pass `last`, or after all.
+pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Option<&str>) -> Result<Outcome> {
     let Some(count) = last.map_or(Some(PASSES.len()), |last| passes().position(|name| name == last)) else {
         refuse!("there is no pass {:?}", last.unwrap_or_default(); help: "the passes are {}", Vec::from_iter(passes()).join(", "));
     };
@@ -61,8 +68,15 @@ pub(crate) fn run(graph: &Checked, options: &Options, level: Level, last: Option
     if is_measured {
         crate::work::count(&mut program);
     }
+    if tuning.strict_fp {
+        strict::begin(&mut program);
+    }
+    let mut warning = None;
     for (name, _) in &PASSES[..count] {
-        run_pass(name, &mut program, level, options.vendor)?;
+        run_pass(name, &mut program, tuning.level, options.vendor)?;
+        if tuning.strict_fp && *name == "divide" {
+            warning = strict::uncovered(&mut program);
+        }
         if is_measured && *name == "order" {
             crate::observe::loops(&mut program);
         }
@@ -70,7 +84,7 @@ pub(crate) fn run(graph: &Checked, options: &Options, level: Level, last: Option
     if is_measured {
         crate::observe::memory(&mut program);
     }
-    Ok((program, is_measured))
+    Ok(Outcome { program, is_measured, warning })
 }
 
 pub(crate) fn run_pass(name: &str, program: &mut Program, level: Level, vendor: Vendor) -> Result<()> {
@@ -91,6 +105,6 @@ fn check(program: &Program, pass: &str) -> Result<()> {
     }
 }
 
-pub(crate) fn dump(graph: &Checked, options: &Options, level: Level, pass: &str) -> Result<String> {
-    Ok(text::program(&run(graph, options, level, Some(pass))?.0))
+pub(crate) fn dump(graph: &Checked, options: &Options, tuning: Tuning, pass: &str) -> Result<String> {
+    Ok(text::program(&run(graph, options, tuning, Some(pass))?.program))
 }

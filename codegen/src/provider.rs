@@ -151,7 +151,12 @@ pub struct Library<'a> {
     pub(crate) provider: &'a str,
 }
 
-impl Library<'_> {
+impl<'a> Library<'a> {
+    /// One without work for a GPU, as `provider` sees it.
+    pub fn on_host(signature: &'a Signature, vendor: Vendor, provider: &'a dyn Provider) -> Self {
+        Self { signature, vendor, uses_gpu: false, provider: provider.name() }
+    }
+
     /// The variable of the provider's [`Channel`]. Names that start with it are the provider's to use.
     pub fn channel(&self) -> String {
         format!("fp_probe_{}", word(self.provider))

@@ -5,6 +5,14 @@ module {{ prefix }}_sdfg
   implicit none
   private
 {{ public }}
+{%- if measures.is_some() %}
+
+  ! The figures of one site under one provider, over all threads.
+  type :: {{ prefix }}_figures
+    character(len=:), allocatable :: provider, kind, name
+    integer(c_int64_t) :: site, count, sampled, total_ns, min_ns, max_ns, median_ns, p99_ns, self_ns
+  end type
+{%- endif %}
 
   interface
 {%- for interface in interfaces %}
@@ -34,13 +42,20 @@ contains
   ! Why this thread's latest call into the library failed; empty if it did not.
   function {{ prefix }}_last_error() result(message)
     character(len=:), allocatable :: message
+    message = text_at(error_address())
+  end function
+
+  function text_at(address) result(text)
+    type(c_ptr), intent(in) :: address
+    character(len=:), allocatable :: text
     character(kind=c_char), pointer :: letters(:)
-    type(c_ptr) :: address
-    address = error_address()
-    message = ''
+    text = ''
     if (.not. c_associated(address)) return
     call c_f_pointer(address, letters, [length_of(address)])
-    message = transfer(letters, repeat(' ', size(letters)))
+    text = transfer(letters, repeat(' ', size(letters)))
   end function
+{%- if let Some(measures) = measures %}
+{% include "controls.f90" %}
+{%- endif %}
 end module {{ prefix }}_sdfg
 

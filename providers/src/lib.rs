@@ -27,11 +27,13 @@ mod events;
 mod gpu_events;
 mod hotspots;
 mod meter;
+mod regions;
 mod text;
 mod timer;
 mod tx;
 
 use flowprobe_codegen::Provider;
+pub use regions::regions;
 pub use text::{TextError, TextProvider};
 
 /// All built-in providers, outermost first: those that cost most stand outside those that measure most finely.

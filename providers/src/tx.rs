@@ -7,7 +7,7 @@ use flowprobe_codegen::{
 
 pub struct Tx;
 
-fn prefix(vendor: Vendor) -> &'static str {
+pub fn prefix(vendor: Vendor) -> &'static str {
     match vendor {
         Vendor::Cuda => "nvtx",
         Vendor::Hip => "roctx",

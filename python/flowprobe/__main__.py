@@ -1,4 +1,4 @@
-"""Runs an unchanged DaCe or gt4py.next script through flowprobe, and prints what was measured."""
+"""Runs an unchanged DaCe or GT4Py script through flowprobe, and prints what was measured."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 import flowprobe
+from flowprobe import _regions
 
 
 def _parse() -> argparse.Namespace:
@@ -20,6 +21,8 @@ def _parse() -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="FILE", help="write the report here instead of printing it")
     add("--report", type=Path, metavar="DIR", help="keep the report files in this folder")
     add("--fallback", action="store_true", help="let DaCe compile the graphs that flowprobe refuses")
+    add("-O", dest="level", type=int, choices=[0, 1, 2], default=1, help="how much flowprobe itself optimises")
+    add("--strict-fp", action="store_true", help="give the same bits with any level, threads and providers")
     add("--flags", type=shlex.split, default=[], help="more flags for `flowprobe build`, as in --flags='--emulate'")
     add("-m", dest="module", action="store_true", help="the script is the name of a module")
     add("script")
@@ -62,11 +65,12 @@ def _show(report: flowprobe.Report, options: argparse.Namespace) -> None:
 def main() -> str | int | None:
     """The command line. The exit status is the script's, or 1 if only the report failed."""
     options = _parse()
-    flowprobe.dace.enable(fallback=options.fallback, flags=options.flags)
+    flowprobe.dace.enable(fallback=options.fallback, flags=options.flags, level=options.level, strict_fp=options.strict_fp)
     status = None
     try:
         with flowprobe.profile(*options.instrument or ["auto"], report_dir=options.report) as report:
             status = _run_script(options)
+            _regions.end_all()
         _show(report, options)
     except (flowprobe.Error, OSError) as error:
         print(f"flowprobe: {error}", file=sys.stderr)

@@ -12,6 +12,8 @@ from pathlib import Path
 from flowprobe._errors import Error
 
 SONAME = "libflowprobe_rt.so.1"
+#: The library that stands for the host's own regions.
+HOST = "(host)"
 
 
 def _call(function: str, *arguments: str | Path | int | None) -> int:

@@ -47,6 +47,9 @@ pub struct Description {
     pub(crate) kernels: Vec<(usize, String)>,
     #[serde(default)]
     pub(crate) kernel_usage: Vec<crate::kernels::Usage>,
+    /// For one of the host's regions, the names of those around it.
+    #[serde(default)]
+    pub(crate) within: Vec<String>,
     /// For each site, the one whose source position stands for it.
     #[serde(skip)]
     placed_at: Vec<Option<usize>>,

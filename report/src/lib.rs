@@ -26,6 +26,7 @@ pub mod description;
 mod diff;
 mod files;
 mod histogram;
+mod host_regions;
 mod html;
 mod kernels;
 mod line_table;

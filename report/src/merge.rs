@@ -16,7 +16,7 @@ use crate::samples::Samples;
 use crate::setting::{Host, Library};
 use crate::sum::Sum;
 use crate::timeline::Timeline;
-use crate::{files, source, tree, wire};
+use crate::{files, host_regions, source, tree, wire};
 
 /// No more different notes than this are kept.
 const MAX_NOTES: usize = 50;
@@ -48,6 +48,10 @@ pub(crate) struct Merger {
     report: Report,
     /// The module for each description id, or `None` if the description could not be read.
     modules: HashMap<String, Option<usize>>,
+    /// The module that holds all the host's regions, and by description id the site of each there.
+    host_module: Option<usize>,
+    host_sites: HashMap<String, usize>,
+    host_paths: host_regions::Paths,
     channels: IndexMap<ChannelKey, Channel>,
     /// By module and id, or `None` for one that could not be read.
     line_tables: HashMap<(usize, String), Option<LineTable>>,
@@ -106,11 +110,15 @@ impl Merger {
         self.ended_early.extend(file.process.rank.filter(|_| !file.complete).zip(Some(file.process.elapsed_ns)));
 
         let mut notes = std::mem::take(&mut file.warnings);
-        let mut channels = Vec::new();
+        let (mut channels, mut moved) = (Vec::new(), HashMap::new());
         for mut module in std::mem::take(&mut file.modules) {
             let Some(index) = self.module(path, &module) else { continue };
             give_samples_to_auto(&mut module.channels);
             for mut channel in module.channels {
+                if let Some(&site) = self.host_sites.get(&module.description) {
+                    channel.rows.iter_mut().for_each(|row| row.site = site);
+                    moved.insert(channel.id, site);
+                }
                 let provider = &channel.provider;
                 notes.extend(channel.unavailable.take().map(|why| format!("{provider} could not measure: {why}")));
                 channels.push((channel.id, self.add_channel(path, &file, index, channel)));
@@ -119,7 +127,9 @@ impl Merger {
         self.add_notes(notes);
         if let Some(name) = &file.timeline {
             match files::file_name(name) {
-                Ok(name) => self.report.timelines.push(Timeline::new(path.with_file_name(name), &file, channels)),
+                Ok(name) => {
+                    self.report.timelines.push(Timeline::new(path.with_file_name(name), &file, channels, moved))
+                }
                 Err(why) => self.warn(&format!("skipped the timeline of {}: {why}", path.display())),
             }
         }
@@ -142,6 +152,9 @@ impl Merger {
         }
         // Another folder may hold a description that this one lacks, so a failure is remembered only to warn once.
         let index = match files::description(path, &module.description) {
+            Ok(description) if description.graph == host_regions::GRAPH => {
+                Some(self.add_host_region(&module.description, description))
+            }
             Ok(description) => {
                 self.report.modules.push(Module { description, memory: Default::default() });
                 let kept_sources =
@@ -162,6 +175,20 @@ impl Merger {
         };
         self.modules.insert(module.description.clone(), index);
         index
+    }
+
+    /// Returns the module of the host's regions.
+    fn add_host_region(&mut self, id: &str, own: Description) -> usize {
+        let module = *self.host_module.get_or_insert_with(|| {
+            let mut description = Description::default();
+            description.graph.clone_from(&own.graph);
+            self.report.modules.push(Module { description, memory: Default::default() });
+            self.report.libraries.push(Library::default());
+            self.report.modules.len() - 1
+        });
+        let site = self.host_paths.join(&mut self.report.modules[module].description, own);
+        self.host_sites.extend(site.map(|site| (id.to_owned(), site)));
+        module
     }
 
     /// Returns the channel's index among all channels.
@@ -229,7 +256,10 @@ impl Merger {
         let mut by_provider: HashMap<&str, f64> = HashMap::new();
         for (key, channel) in &mut self.channels {
             let description = &self.report.modules[key.module].description;
-            *by_provider.entry(&key.provider).or_default() += compute_ns(description, channel);
+            // The host's regions hold its own waiting for other ranks.
+            if self.host_module != Some(key.module) {
+                *by_provider.entry(&key.provider).or_default() += compute_ns(description, channel);
+            }
             for sum in channel.sums.values_mut() {
                 if let Some(ns) = sum.this_rank_ns.take() {
                     sum.ranks.add(RankTime { rank, ns });

@@ -80,15 +80,16 @@ fn subtract_children(description: &Description, regions: &mut [Region]) {
     }
 }
 
-/// Joins arranged channels: `auto` and `timer` first, and within a provider the libraries that took longest. Also returns where
+/// Joins arranged channels: the host's regions, `auto` and `timer` first, and within a provider the libraries that took longest. Also returns where
 /// each channel's regions went.
 pub(crate) fn join(channels: Vec<Vec<Region>>) -> (Vec<Region>, Vec<Range<usize>>) {
     let outermost_ns =
         |regions: &[Region]| regions.iter().filter(|r| r.parent.is_none()).map(|r| r.wall_ns).sum::<f64>();
     let mut places = vec![0..0; channels.len()];
     let mut channels: Vec<_> = channels.into_iter().enumerate().filter(|(_, regions)| !regions.is_empty()).collect();
-    let group =
-        |region: &Region| (!matches!(&*region.provider, "auto" | "timer"), region.provider.clone(), region.clock);
+    let group = |Region { provider, clock, .. }: &Region| {
+        (provider != crate::host_regions::PROVIDER, !matches!(&**provider, "auto" | "timer"), provider.clone(), *clock)
+    };
     channels
         .sort_by(|(_, a), (_, b)| group(&a[0]).cmp(&group(&b[0])).then(outermost_ns(b).total_cmp(&outermost_ns(a))));
 

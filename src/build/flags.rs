@@ -10,6 +10,25 @@ pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
 
+/// Takes back the one effect that [`NATIVE`] has on values. Elsewhere, every processor has a fused multiply-add.
+pub(crate) const UNFUSED: Option<&str> = if cfg!(target_arch = "x86_64") { Some("-ffp-contract=off") } else { None };
+
+/// How the flags begin with which a user chooses the processor.
+pub(crate) const PROCESSOR_OPTIONS: [&str; 3] = ["-march=", "-mfma", "-mavx512"];
+
+/// What a graph with C++ of its own asks for, and the first CUDA that has it.
+pub(crate) const CXX20: &str = "-std=c++2a";
+pub(crate) const CXX20_CUDA: [u32; 2] = [12, 0];
+
+/// What strict arithmetic is known by.
+pub(crate) const STRICT: &str = "-DFP_STRICT";
+
+/// What to add so that a user who sets flags gets none of ours that change values.
+pub(crate) fn deferring_to(user_flags: &[String]) -> Option<String> {
+    let chooses = |flag: &String| PROCESSOR_OPTIONS.iter().any(|option| flag.starts_with(option));
+    UNFUSED.filter(|_| !user_flags.is_empty() && !user_flags.iter().any(chooses)).map(str::to_owned)
+}
+
 /// Nsight needs the line information, which changes no instruction.
 pub(crate) const NVCC: &[&str] = &["-std=c++17", "-O3", "--expt-relaxed-constexpr", "-lineinfo"];
 

@@ -79,7 +79,15 @@ impl GpuCompiler {
             all.push(format!("-ccbin={}", builder.host.tool.path.display()));
         }
         let openmp = builder.host.facts.has_openmp.then(|| "-fopenmp".to_owned());
-        all.extend(openmp.iter().chain(host_flags).map(|flag| nvcc_flag(flag)));
+        let has_cxx20 = self.release(&builder.cache)?.is_none_or(|release| release >= flags::CXX20_CUDA);
+        let given = openmp.iter().chain(host_flags).filter(|flag| has_cxx20 || !is_cxx20(flag));
+        all.extend(given.map(|flag| nvcc_flag(flag)));
+        // nvcc warns of a standard that is given twice.
+        let last = all.iter().rfind(|flag| flag.starts_with("-std=")).cloned();
+        all.retain(|flag| !flag.starts_with("-std="));
+        all.extend(
+            last.into_iter().chain(host_flags.iter().any(|flag| flag == flags::STRICT).then(|| "-fmad=false".into())),
+        );
         Ok([all, words("NVCCFLAGS")?, owned(&["-x", "cu"])].concat())
     }
 
@@ -117,23 +125,32 @@ impl GpuCompiler {
         arch::flags(self.vendor, arch.as_deref().unwrap_or(default_arch(self.vendor)))
     }
 
-    /// Fails if the toolkit is known to be too old.
-    pub fn check_version(&self, cache: &Cache) -> Result<()> {
+    /// That of CUDA, if it is known.
+    fn release(&self, cache: &Cache) -> Result<Option<[u32; 2]>> {
         let release = || {
             let text = self.tool.ask(&["--version"]).filter(|_| self.vendor == Vendor::Cuda)?;
             let (major, rest) = text.split_once("release ")?.1.split_once('.')?;
             Some([major.parse::<u32>().ok()?, rest.split(',').next()?.parse().ok()?])
         };
-        let (release, _) = cache.remember(("nvcc's release", self.tool.identity), || Ok((release(), Vec::new())))?;
-        let Some([major, minor]) = release.filter(|release| *release < OLDEST_CUDA) else { return Ok(()) };
+        Ok(cache.remember(("nvcc's release", self.tool.identity), || Ok((release(), Vec::new())))?.0)
+    }
+
+    /// Fails if the toolkit is known to be too old.
+    pub fn check_version(&self, cache: &Cache) -> Result<()> {
+        let Some([major, minor]) = self.release(cache)?.filter(|release| *release < OLDEST_CUDA) else { return Ok(()) };
         let (path, [least_major, least_minor]) = (self.tool.path.display(), OLDEST_CUDA);
         Err(Error::new(format!("{path} is CUDA {major}.{minor}, but {least_major}.{least_minor} or later is needed"))
             .help("load a newer toolkit, or set CUDA_HOME to one"))
     }
 }
 
+pub(crate) fn is_cxx20(flag: &str) -> bool {
+    flag == flags::CXX20 || flag == "-std=c++20"
+}
+
 /// How nvcc is given a flag of the host compiler's.
 pub(crate) fn nvcc_flag(flag: &str) -> String {
+    let flag = if is_cxx20(flag) { "-std=c++20" } else { flag };
     let is_shared = flag.len() > 2 && ["-I", "-std="].iter().any(|option| flag.starts_with(option));
     if is_shared { flag.to_owned() } else { format!("-Xcompiler={}", for_nvcc(flag)) }
 }

@@ -25,7 +25,7 @@ pub use cache::Cache;
 use compile::{Folder, Includes, Linked, Unit};
 pub use find::{Blas, Flags};
 use flags::owned;
-use flowprobe_codegen::{File, Role};
+use flowprobe_codegen::{File, Role, Vendor};
 use gpu::GpuCompiler;
 use host::Host;
 pub use memo::Memo;
@@ -232,8 +232,10 @@ impl Builder {
         found: &Flags,
         measures: bool,
     ) -> Result<Unit<'a>> {
-        let flags =
-            [owned(flags::LIBRARY), owned(flags::OPTIMISE), owned(&[flags::NATIVE]), found.compile.clone()].concat();
+        let mut flags = [owned(flags::LIBRARY), owned(flags::OPTIMISE), owned(&[flags::NATIVE])].concat();
+        let is_hip = gpu.is_some_and(|gpu| gpu.vendor == Vendor::Hip) && file.role == Role::GpuSource;
+        flags.extend(flags::deferring_to(&self.host.user_flags).filter(|_| !is_hip));
+        flags.extend(found.compile.iter().cloned());
         if let Some(gpu) = gpu.filter(|_| file.role == Role::GpuSource) {
             let mut flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;
             flags.extend(owned(if measures { kernels::flags(gpu.vendor) } else { &[] }));

@@ -54,3 +54,15 @@ fn search_arguments(Candidate { header, function, libraries, define }: &Candidat
 fn missing(dependency: &Dependency) -> String {
     format!("{} was not found; {}", dependency.name, dependency.install)
 }
+
+/// One of the graph's flags as shell words.
+fn for_nvcc(flag: &str) -> String {
+    let own = quote(&gpu::nvcc_flag(flag));
+    match flag {
+        flags::STRICT => format!("{own} -fmad=false"),
+        _ if gpu::is_cxx20(flag) => {
+            format!("$(${{CUDA_HOME:+$CUDA_HOME/bin/}}nvcc --help | grep -q c++20 && echo {own})")
+        }
+        _ => own.to_string(),
+    }
+}

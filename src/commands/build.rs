@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 use clap::builder::PossibleValuesParser;
-use flowprobe::{Memo, Result, Sources};
+use flowprobe::codegen::{Generated, fortran_module_with_controls};
+use flowprobe::{Error, Memo, Result, Sources};
 
 use super::console;
 use super::flags::{BuildFlags, DeviceFlags, GenerateFlags};
@@ -28,9 +29,8 @@ pub struct CodegenArgs {
     #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(flowprobe::codegen::passes()))]
     dump: Option<String>,
 
-    /// Also write NAME.f90, a Fortran module with `bind(c)` interfaces
-    #[arg(long)]
-    fortran: bool,
+    #[command(flatten)]
+    bindings: BindingFlags,
 
     #[command(flatten)]
     device: DeviceFlags,
@@ -52,7 +52,32 @@ pub struct BuildArgs {
     output: PathBuf,
 
     #[command(flatten)]
+    bindings: BindingFlags,
+
+    #[command(flatten)]
     build: BuildFlags,
+}
+
+/// The ways to call a library besides its C header.
+#[derive(clap::Args, Hash)]
+struct BindingFlags {
+    /// Also write NAME.f90, a Fortran module with `bind(c)` interfaces
+    #[arg(long)]
+    fortran: bool,
+
+    /// Also export functions that take the arguments as an array of pointers, for bindings
+    #[arg(long)]
+    entry: bool,
+}
+
+impl BindingFlags {
+    fn sources(&self, mut generated: Generated) -> Result<Sources> {
+        if self.fortran {
+            generated.files.push(fortran_module_with_controls(&generated).map_err(Error::new)?);
+        }
+        generated.files.extend(self.entry.then(|| flowprobe::entry_unit(&generated.signature)));
+        Ok(Sources::from(&generated))
+    }
 }
 
 pub fn codegen(args: &CodegenArgs) -> Result<()> {
@@ -60,23 +85,19 @@ pub fn codegen(args: &CodegenArgs) -> Result<()> {
         console::print(args.generate.request()?.dump(pass)?)?;
     }
     let Some(output) = &args.output else { return Ok(()) };
-    let (graph, mut generated, warnings) = args.generate.request()?.generate()?;
+    let (graph, generated, warnings) = args.generate.request()?.generate()?;
     // Taking a large graph apart takes a while, and the process is about to end.
     std::mem::forget(graph);
     warnings.iter().for_each(console::warn);
-    if args.fortran {
-        let module = flowprobe::codegen::fortran_module(&generated.signature);
-        generated.files.push(module.map_err(|refusal| flowprobe::Error::new(refusal.to_string()))?);
-    }
-    Sources::from(&generated).write(output, &args.device.options())
+    args.bindings.sources(generated)?.write(output, &args.device.options())
 }
 
 pub fn build(args: &BuildArgs) -> Result<()> {
     let request = args.generate.request()?;
     let builder = args.build.builder(true)?;
-    let memo = builder.memoised(request, |request| {
+    let memo = builder.memoised((request, &args.bindings), |(request, bindings)| {
         let (graph, generated, warnings) = request.generate()?;
-        Ok((Memo { sources: Sources::from(&generated), warnings }, graph.nested_files().to_vec()))
+        Ok((Memo { sources: bindings.sources(generated)?, warnings }, graph.nested_files().to_vec()))
     })?;
     memo.warnings.iter().for_each(console::warn);
     let library = builder.library(&memo.sources, &args.output)?;

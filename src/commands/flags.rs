@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{ValueEnum, ValueHint};
-use flowprobe::codegen::{Generated, Level, Manifest, Options, Provider, Selection, Vendor};
+use flowprobe::codegen::{Generated, Level, Manifest, Options, Provider, Selection, Tuning, Vendor};
 use flowprobe::ir::Dialect;
 use flowprobe::providers::TextProvider;
 use flowprobe::{Blas, BuildOptions, Builder, Cache, Error, Graph, GraphFile, Result};
@@ -135,12 +135,22 @@ pub struct GenerateFlags {
     #[arg(short = 'O', value_enum, value_name = "LEVEL", default_value = "1")]
     level: LevelFlag,
 
+    /// Give the same bits at any level, with any number of threads and with any provider
+    #[arg(long)]
+    strict_fp: bool,
+
     /// A JSON file with the exact argument list, extra includes, flags and set-up code
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     manifest: Option<PathBuf>,
 }
 
 impl GenerateFlags {
+    fn tuning(&self) -> Tuning {
+        let mut tuning = Tuning::from(Level::from(self.level));
+        tuning.strict_fp = self.strict_fp;
+        tuning
+    }
+
     /// The flags together with the content of the files that they name.
     pub fn request(&self) -> Result<Request<'_>> {
         let manifest = self.manifest.as_deref().map(read_text).transpose()?;
@@ -166,18 +176,18 @@ impl Request<'_> {
     /// The graph, its sources, and the warnings about it.
     pub fn generate(self) -> Result<(Graph, Generated, Vec<String>)> {
         let mut providers = self.flags.measure.providers(&self.providers)?;
-        let (level, origin) = (self.flags.level.into(), self.file.path().display().to_string());
+        let (tuning, origin) = (self.flags.tuning(), self.file.path().display().to_string());
         let (graph, options) = self.open()?;
-        let generated = graph.generate_at(level, &options, &mut providers)?;
+        let generated = graph.generate_with(tuning, &options, &mut providers)?;
         let warnings = generated.warnings.iter().map(|warning| format!("{origin}: {warning}")).collect();
         Ok((graph, generated, warnings))
     }
 
     /// The loop IR after `pass`.
     pub fn dump(self, pass: &str) -> Result<String> {
-        let level = self.flags.level.into();
+        let tuning = self.flags.tuning();
         let (graph, options) = self.open()?;
-        graph.dump(level, &options, pass)
+        graph.dump_with(tuning, &options, pass)
     }
 
     fn open(self) -> Result<(Graph, Options)> {

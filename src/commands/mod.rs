@@ -9,6 +9,7 @@ pub mod doctor;
 mod flags;
 pub mod instrument;
 pub mod providers;
+pub mod regions;
 pub mod report;
 pub mod roofline;
 pub mod run;

@@ -10,8 +10,13 @@ pub(crate) fn parameters(signature: &Signature) -> Vec<&Argument> {
 
 /// The units that turn the graph's objects into a program.
 pub(crate) fn units(signature: &Signature) -> [File; 2] {
-    let unit = |name: &str, text| File { name: name.to_owned(), role: Role::Source, text };
-    [unit("run-main.cpp", include_str!("main.cpp").to_owned()), unit("run-entry.cpp", entry(signature))]
+    let main = File { name: "run-main.cpp".into(), role: Role::Source, text: include_str!("main.cpp").into() };
+    [main, entry_unit(signature)]
+}
+
+/// A unit that exports the `flowprobe_entry_*` functions, through which one binding can call any graph.
+pub fn entry_unit(signature: &Signature) -> File {
+    File { name: "run-entry.cpp".into(), role: Role::Source, text: entry(signature) }
 }
 
 fn entry(signature: &Signature) -> String {
@@ -43,6 +48,7 @@ static Result flowprobe_call(Result (*function)(Parameter...), Pointer... value)
   return function(*static_cast<Parameter*>(static_cast<void*>(value))...);
 }}
 
+#pragma GCC visibility push(default)
 extern "C" {{
 void* flowprobe_entry_init([[maybe_unused]] void** values) {{ return flowprobe_call({init}{symbols}); }}
 void flowprobe_entry_workspaces([[maybe_unused]] void* state, [[maybe_unused]] void** values,
@@ -53,6 +59,7 @@ void flowprobe_entry_call(void* state, [[maybe_unused]] void** values) {{ flowpr
 int flowprobe_entry_exit(void* state) {{ return flowprobe_call({exit}, &state); }}
 const char* flowprobe_entry_error() {{ return {last_error}(); }}
 }}
+#pragma GCC visibility pop
 "#
     )
 }

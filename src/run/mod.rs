@@ -17,6 +17,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 pub use arguments::Arguments;
+pub use entry::entry_unit;
 use flowprobe_codegen::Generated;
 pub use rank::Rank;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flowprobe::codegen::{File, Options};
+use flowprobe::codegen::{File, Options, Vendor};
 use flowprobe::{Graph, GraphBuilder, Type, ir, providers};
 
 use crate::support::made::{SUM, save};
@@ -15,7 +15,8 @@ fn graphs_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn code(graph: &Graph) -> Vec<File> {
-    graph.generate(&Options::default(), &mut providers::builtin()).unwrap().files
+    let options = Options { vendor: Vendor::Hip, ..Options::default() };
+    graph.generate(&options, &mut providers::builtin()).unwrap().files
 }
 
 #[test]

@@ -8,6 +8,7 @@
 //! | How large can the integers of a kernel get? | [`magnitudes`] |
 //! | May two names mean one memory, or two indices one element? | [`alias`] |
 //! | Which iterations of a map depend on each other? | [`dependence`] |
+//! | Can the order of some updates show in their result? | [`ordered`] |
 //! | Does a value live on into some code? | [`liveness`] |
 //! | About how long does a map take? | [`cost`] |
 //! | May evaluating an expression end the program? | [`traps`] |
@@ -20,5 +21,6 @@ pub mod dependence;
 pub mod effects;
 pub mod liveness;
 pub mod magnitudes;
+pub mod ordered;
 pub mod ranges;
 pub mod traps;

@@ -36,6 +36,8 @@ pub struct Program {
     pub needs: Needs,
     /// Whether the user's C++ defines or includes anything at file scope.
     pub has_user_definitions: bool,
+    /// Whether no pass may change a bit of any result.
+    pub is_strict: bool,
     /// Set if any of it is for a GPU.
     pub device: Option<DeviceCode>,
     /// How many are taken.
@@ -110,6 +112,7 @@ impl Program {
             text: Verbatim::default(),
             needs: Needs::default(),
             has_user_definitions: false,
+            is_strict: false,
             device: None,
             labels: 0,
         }

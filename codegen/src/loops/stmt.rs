@@ -138,6 +138,15 @@ impl Stmt {
     pub fn update(target: Expr, value: Expr, combine: Combine) -> Stmt {
         Stmt::Update(Box::new(Update { target, value, combine, fetch: None }))
     }
+
+    /// The memory that it updates, if that is known, and how.
+    pub fn resolution(&mut self) -> Option<(Option<VarId>, &mut Combine)> {
+        match self {
+            Stmt::Update(update) => Some((update.target.base(), &mut update.combine)),
+            Stmt::Copy(copy) => Some((copy.destination.pointer.base(), copy.combine.as_mut()?)),
+            _ => None,
+        }
+    }
 }
 
 /// Elements pair up in row-major order. The two windows have equal `extents`, unless no common shape was found.

@@ -207,7 +207,7 @@ impl<'g> Lowerer<'g> {
         let outputs = self.connectors(at, node, End::Destination, outside)?;
         let body = match &tasklet.code {
             Source::Python(statements) => {
-                let body = self.python(statements, inputs, outputs);
+                let body = self.python(statements, at.node(node), inputs, outputs);
                 self.code.locals.clear();
                 self.code.outputs.clear();
                 body

@@ -1,8 +1,8 @@
 //! The three exported functions, with DaCe's parameters in DaCe's order.
 
 use flowprobe_ir::{
-    Checked, Data, DataKind, Diagnostic, Name, Result, Sdfg, Storage, Support, Type, Within, free_symbols, identifiers,
-    refuse,
+    Checked, Data, DataKind, Diagnostic, Dialect, Name, Result, Sdfg, Storage, Support, Type, Within, free_symbols,
+    identifiers, refuse,
 };
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ use crate::api::Argument;
 use crate::api::Options;
 use crate::api::Signature;
 use crate::loops::Workspace;
-use crate::loops::{Detail, Expr, Function, Program, Reach, Stmt, VarId, holds_pointers, rewrite_all, walk};
+use crate::loops::{Detail, Expr, Function, Program, Reach, Stmt, VarId, any, holds_pointers, rewrite_all, walk};
 use crate::names::{identifier, word};
 use crate::site::SiteKind;
 use flowprobe_ir::Binding;
@@ -46,6 +46,11 @@ pub(super) fn lower(graph: &Checked, options: &Options, carried: &mut Carried) -
     let Lowerer { mut program, lifetimes, user, .. } = lowerer;
     program.has_user_definitions = user.has_includes || !program.text.user_globals.is_empty();
     super::user_code::add_device_code(&mut program, root);
+    let is_foreign = |(_, function): &(_, &Function)| any(&function.body, &|stmt| matches!(stmt, Stmt::Foreign(_)));
+    if input.dialect != Dialect::V1 && (program.has_user_definitions || program.functions().iter().any(is_foreign)) {
+        // DaCe 2.0 builds the user's C++ as C++20. Compilers before 2020 know only this name for it.
+        program.needs.compile_flags.insert(0, "-std=c++2a".into());
+    }
     *carried = lifetimes.carried;
     Ok(program)
 }

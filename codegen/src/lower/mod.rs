@@ -18,6 +18,7 @@ mod interface;
 mod kernel;
 mod library;
 mod lifetimes;
+mod lines;
 mod location;
 mod machine;
 mod map;

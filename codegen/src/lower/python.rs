@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use super::Lowerer;
 use super::connectors::{Connectors, Local, Port};
 use super::expression::Mode;
+use super::lines::Lines;
 use super::value::{Inferred, Value};
 use crate::loops::Expr;
 use crate::loops::{Axis, Combine, Conduct, LabelId, Sharing, Stmt, Update, VarId, unknown};
-use crate::site::Context;
+use crate::site::{Context, Element};
 
 /// The calls by which DaCe's front end declares containers, which do nothing.
 const DECLARING: [&str; 5] =
@@ -39,7 +40,7 @@ struct Variable {
     is_fixed: bool,
 }
 
-fn assigns(statement: &Statement, name: &Name) -> bool {
+pub(super) fn assigns(statement: &Statement, name: &Name) -> bool {
     let mut found = false;
     statement.for_each_assigned(&mut |assigned| found |= assigned == name);
     found
@@ -113,6 +114,7 @@ impl<'g> Lowerer<'g> {
     pub(super) fn python(
         &mut self,
         statements: &[Statement],
+        element: Element,
         inputs: Connectors<'g>,
         outputs: Connectors<'g>,
     ) -> Result<Vec<Stmt>> {
@@ -126,6 +128,7 @@ impl<'g> Lowerer<'g> {
         };
         let has_whole_output = outputs.values().flatten().any(|port| port.dtype.is_integer());
         let (mut out, mut stores, mut body) = (Vec::new(), Vec::new(), Body { has_whole_output, ..Body::default() });
+        let (lines, mut loaded, mut stored) = (Lines::of(statements), Vec::new(), Vec::new());
         self.code.outputs = outputs.keys().map(|name| (*name).clone()).collect();
         for (name, mut ports) in inputs {
             ports.truncate(1);
@@ -134,7 +137,10 @@ impl<'g> Lowerer<'g> {
             let local = if direct(name, &ports[0]) || stays {
                 Local::Ports(ports)
             } else {
-                Local::Value(self.stand_in(name, &ports[0], Some(ports[0].read()), &mut out))
+                let variable = self.stand_in(name, &ports[0], Some(ports[0].read()), &mut out);
+                let lines = lines.iter().filter(|_| !outputs.contains_key(name));
+                loaded.extend(lines.map(|lines| (variable.ex.clone(), lines.first_reading(name))));
+                Local::Value(variable)
             };
             self.code.locals.insert(name.clone(), local);
         }
@@ -161,12 +167,25 @@ impl<'g> Lowerer<'g> {
                 stores.push(Stmt::when(self.program.vars.value(flag), writes.collect()));
                 body.flags.insert(name.clone(), flag);
             }
+            stored.resize(stores.len(), lines.as_ref().and_then(|lines| lines.last_assigning(name)));
             self.code.locals.insert(name.clone(), Local::Value(variable));
         }
         let code = loop {
-            let code = self.statements(statements, &mut body)?;
+            let mut code = Vec::new();
+            for (at, stretch) in lines.as_ref().map_or(vec![statements], Lines::code).into_iter().enumerate() {
+                code.extend(self.statements(stretch, &mut body)?.into_iter().map(|stmt| (Some(at), stmt)));
+            }
             if !std::mem::take(&mut body.widened) {
                 break code;
+            }
+        };
+        let code = match &lines {
+            None => Vec::from_iter(code.into_iter().map(|(_, stmt)| stmt)),
+            Some(lines) => {
+                stores = self.on_lines(lines, ("writes_of_", element), stored.into_iter().zip(stores).collect());
+                let mut loads = self.on_lines(lines, ("reads_of_", element), Lines::take_loads(&mut out, &loaded));
+                loads.extend(self.on_lines(lines, ("", element), code));
+                loads
             }
         };
         let declared = body.variables.values().filter(|each| each.inferred.ty != unknown());
@@ -227,7 +246,7 @@ impl<'g> Lowerer<'g> {
             Statement::Declare { name, ty } if !self.code.locals.contains_key(name) => {
                 _ = self.local_variable(name, &Expr::zero(ty.clone()).into(), true, body)
             }
-            Statement::Declare { .. } => {}
+            Statement::Declare { .. } | Statement::Eval(Syntax::Str(_)) => {}
             Statement::Eval(Syntax::Call(call))
                 if DECLARING.contains(&crate::functions::without_module(&call.function))
                     && !self.user.defines(&call.function) => {}

@@ -3,8 +3,9 @@
 use crate::analysis::alias::{self, Layout};
 use crate::analysis::dependence::{self, Dependence};
 use crate::analysis::effects::Effects;
+use crate::analysis::ordered;
 use crate::analysis::traps::axes_may_move;
-use crate::loops::{Around, Combine, Map, Program, Sharing, Spread, Stmt, VarId, any, walk_mut};
+use crate::loops::{Around, Map, Program, Sharing, Spread, Stmt, VarId, any, walk_mut};
 use crate::site::Context;
 
 /// Threads divide the axes that the graph says they may.
@@ -23,6 +24,11 @@ fn run(program: &mut Program, proves: bool) {
         Stmt::Map(map) if map.spread != Spread::Sequential || map.promised > 0 => {
             divide(program, map, around, proves, has_scratch)
         }
+        Stmt::Parallel(team)
+            if program.is_strict && (ordered::has_ordered_updates(&team.body) || ordered::uses_streams(&team.body)) =>
+        {
+            team.threads = 1
+        }
         Stmt::Parallel(team) => {
             let private = dependence::private(&team.body, &Effects::of(&team.body), &program.vars);
             make_atomic(&mut team.body, &|memory| !private.contains(&memory));
@@ -34,22 +40,13 @@ fn run(program: &mut Program, proves: bool) {
             // What is still a copy runs on a GPU, with a thread for each element.
             let is_spread =
                 matches!(stmt, Stmt::Copy(copy) if copy.touches_device() || around.context == Context::Device);
-            match resolution(stmt) {
+            match stmt.resolution() {
                 Some((_, combine)) if is_repeating && is_spread => combine.sharing = Sharing::Atomic,
                 Some((_, combine)) if combine.sharing == Sharing::Undecided => combine.sharing = Sharing::Alone,
                 _ => {}
             }
         }
     });
-}
-
-/// The memory that a statement updates, if that is known, and how.
-fn resolution(stmt: &mut Stmt) -> Option<(Option<VarId>, &mut Combine)> {
-    match stmt {
-        Stmt::Update(update) => Some((update.target.base(), &mut update.combine)),
-        Stmt::Copy(copy) => Some((copy.destination.pointer.base(), copy.combine.as_mut()?)),
-        _ => None,
-    }
 }
 
 fn is_undecided(stmt: &Stmt) -> bool {
@@ -62,7 +59,7 @@ fn is_undecided(stmt: &Stmt) -> bool {
 }
 
 fn make_atomic(body: &mut [Stmt], is_contended: &dyn Fn(VarId) -> bool) {
-    walk_mut(body, &mut |stmt| match resolution(stmt) {
+    walk_mut(body, &mut |stmt| match stmt.resolution() {
         Some((memory, combine)) if combine.sharing == Sharing::Undecided && memory.is_none_or(is_contended) => {
             combine.sharing = Sharing::Atomic
         }
@@ -73,7 +70,10 @@ fn make_atomic(body: &mut [Stmt], is_contended: &dyn Fn(VarId) -> bool) {
 fn divide(program: &mut Program, map: &mut Map, around: Around, proves: bool, has_scratch: bool) {
     let rank = map.axes.len();
     let has_updates = map.spread != Spread::Sequential && any(&map.body, &is_undecided);
-    let Dependence { mut free, updated } = if has_updates || has_scratch || (proves && map.promised < rank) {
+    let on_device = matches!(map.spread, Spread::GpuGrid | Spread::GpuBlock);
+    let is_strict = program.is_strict && !on_device;
+    let Dependence { mut free, updated } = if has_updates || is_strict || has_scratch || (proves && map.promised < rank)
+    {
         Dependence::of(map, &Effects::of(&map.body), &program.vars)
     } else {
         Dependence { free: (0..rank).map(|axis| axis < map.promised).collect(), updated: Vec::new() }
@@ -81,7 +81,7 @@ fn divide(program: &mut Program, map: &mut Map, around: Around, proves: bool, ha
     if !proves {
         free.iter_mut().skip(map.promised).for_each(|free| *free = false);
     }
-    let on_device = matches!(map.spread, Spread::GpuGrid | Spread::GpuBlock);
+    let may_move = !is_strict || ordered::bind_axes(map, &updated, &mut free);
     let mut divided: Vec<usize> = match map.spread {
         Spread::Sequential => Vec::new(),
         _ if on_device => {
@@ -126,6 +126,7 @@ fn divide(program: &mut Program, map: &mut Map, around: Around, proves: bool, ha
         sites.remark(around.site, "divide", "runs on one thread, since no axis can be divided", "");
         (map.spread, map.division.conditions) = (Spread::Sequential, Vec::new());
     }
-    map.division.free = map.axes.iter().zip(free).filter(|(_, free)| *free).map(|(axis, _)| axis.var).collect();
+    map.division.free =
+        map.axes.iter().zip(free).filter(|(_, free)| *free && may_move).map(|(axis, _)| axis.var).collect();
     map.division.divided = divided.into_iter().map(|axis| map.axes[axis].var).collect();
 }

@@ -12,4 +12,5 @@ pub mod overlap;
 pub mod private;
 pub mod restrict;
 pub mod small;
+pub mod strict;
 pub mod sums;

@@ -7,6 +7,7 @@ use flowprobe_ir::Type;
 use crate::analysis::alias::{self, Arguments};
 use crate::analysis::dependence::only_reduced;
 use crate::analysis::effects::{Effects, mixes_arguments};
+use crate::analysis::ordered::order_shows;
 use crate::loops::{
     Binary, Expr, For, Hint, Program, Sharing, SiteId, Stmt, Update, VarId, Vars, any, jumps_out, walk, walk_mut,
 };
@@ -37,7 +38,7 @@ pub fn run(program: &mut Program) {
 
 /// Makes the updates of elements that stay the same go to new variables.
 fn redirect(program: &mut Program, repeat: &mut For, site: SiteId) -> Vec<Total> {
-    let Program { vars, sites, apart, .. } = program;
+    let Program { vars, sites, apart, is_strict, .. } = program;
     let mut effects = Effects::of(&repeat.body);
     effects.declared.insert(repeat.axis.var);
     let reduced = if jumps_out(&repeat.body) { Vec::new() } else { only_reduced(&repeat.body, &effects, vars) };
@@ -58,7 +59,8 @@ fn redirect(program: &mut Program, repeat: &mut For, site: SiteId) -> Vec<Total>
             return;
         }
         let name = vars[memory].name.clone();
-        let is_safe = apart.is_some() || !needs_test(&update.target, vars);
+        let is_safe = (apart.is_some() || !needs_test(&update.target, vars))
+            && !(*is_strict && order_shows(&update.combine, update.target.ty()));
         match reduced.iter().find(|(own, _)| *own == memory && is_safe) {
             Some((_, reduction)) => {
                 sites.remark(site, "sums", "an element is summed in a variable", &name);

@@ -240,7 +240,10 @@ impl Reader<'_> {
     fn code(&mut self, json: &Json) -> Result<Code> {
         let text = code_text(json);
         match json.get("language").as_str().map_or("Python", |name| name.trim_start_matches("Language.")) {
-            "Python" => cached(&mut self.statements, text, |text| Ok(parse_statements(text)?.into())).map(Code::Python),
+            "Python" => {
+                let parse = |text: &str| Ok(self.sources.get_mut().rename_in(parse_statements(text)?).into());
+                cached(&mut self.statements, text, parse).map(Code::Python)
+            }
             "CPP" => Ok(Code::Cpp(text.into())),
             other => refuse!("code in {other} is not supported"; help: "write it in Python or C++"),
         }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::Name;
+use crate::{Expr, Name, Statement};
 
 /// A file below one of these folders is a framework's own, and never the user's source.
 const FRAMEWORKS: [(&str, &[&str]); 3] = [
@@ -30,6 +30,16 @@ impl SourceFiles {
         let name = name.filter(|_| !parts.windows(2).any(is_framework));
         self.0.insert(path.to_owned(), name.clone());
         name
+    }
+
+    /// The statements, with such names in those that give a position.
+    pub fn rename_in(&mut self, mut statements: Vec<Statement>) -> Vec<Statement> {
+        statements.retain_mut(|statement| {
+            let Some(position) = statement.position() else { return true };
+            let renamed = self.name(&position.file).map(|name| format!("#line {} {name}", position.line));
+            renamed.map(|text| *statement = Statement::Eval(Expr::Str(text.into()))).is_some()
+        });
+        statements
     }
 
     /// The user's files, each after its name.

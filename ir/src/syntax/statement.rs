@@ -1,7 +1,7 @@
 //! The statements of Python tasklets and loop headers.
 
 use super::Expr;
-use crate::{Name, Type};
+use crate::{Name, SourcePosition, Type};
 
 /// A statement of a Python tasklet or a loop header.
 ///
@@ -68,6 +68,19 @@ pub enum Statement {
 }
 
 impl Statement {
+    /// Where the statements after this one came from, if it is a string of the form `"#line LINE FILE"`.
+    ///
+    /// ```
+    /// let code = flowprobe_ir::parse_statements("'#line 12 model.py'\ny = x")?;
+    /// assert_eq!(code[0].position().map(|position| position.line), Some(12));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn position(&self) -> Option<SourcePosition> {
+        let Statement::Eval(Expr::Str(text)) = self else { return None };
+        let (line, file) = text.strip_prefix("#line ")?.split_once(' ')?;
+        Some(SourcePosition { file: file.into(), line: line.parse().ok().filter(|line| *line > 0)? })
+    }
+
     /// Calls `visit` on this statement and on all within it.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
         visit(self);

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +21,36 @@ from flowprobe.dace._prepare import DACE_MAJOR
 def build(sdfg: Any, folder: Path, library: Path, options: _options.Options) -> None:
     """Build `library`. A development folder also gets the sources, where DaCe would put its own."""
     _settings.warn_of_others()
-    manifest = _manifest(sdfg)
-    with tempfile.TemporaryDirectory(prefix="flowprobe-") as name:
-        scratch = Path(name)
+    with tempfile.TemporaryDirectory(prefix="flowprobe-") as scratch:
         development = library.parent != folder
-        output = folder / "src" / "cpu" if development else scratch / "output"
-        graph = scratch / ("program.sdfgz" if DACE_MAJOR >= 2 else "program.sdfg")
-        _saving.save(sdfg, graph)
-        _files.install(graph, folder / graph.name)
-        (scratch / "manifest.json").write_text(json.dumps(manifest))
-        flags = ["--manifest", str(scratch / "manifest.json"), *_settings.flags(options), *options.build_flags()]
-        _binary.run("build", graph, "-o", output, *flags, environment=_settings.toolchain(options))
-        _deliver(output / f"lib{sdfg.name}.so", library, manifest["arguments"], _sources.of(sdfg))
+        output = folder / "src" / "cpu" if development else Path(scratch)
+        arguments = compile_graph(sdfg, output, options, keep_in=folder)
+        _files.install_loader(library, _settings.toolchain()["CXX"])
+        deliver(output / f"lib{sdfg.name}.so", library, arguments, _sources.of(sdfg))
     if development:
         _files.install(output / f"{sdfg.name}.h", folder / "include" / f"{sdfg.name}.h")
     _finish_layout(folder, development)
+
+
+def compile_graph(
+    sdfg: Any,
+    output: Path,
+    options: _options.Options,
+    flags: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    keep_in: Path | None = None,
+) -> list[str]:
+    """Build into `output`, and return the library's arguments. `variables` replace those from DaCe's settings."""
+    manifest = _manifest(sdfg)
+    with tempfile.TemporaryDirectory(prefix="flowprobe-") as scratch:
+        graph = Path(scratch, "program.sdfgz" if DACE_MAJOR >= 2 else "program.sdfg")
+        _saving.save(sdfg, graph)
+        if keep_in:
+            _files.install(graph, keep_in / graph.name)
+        (described := Path(scratch, "manifest.json")).write_text(json.dumps(manifest))
+        flags = ["--manifest", str(described), *flags, *_settings.flags(options), *options.build_flags()]
+        _binary.run("build", graph, "-o", output, *flags, environment={**_settings.toolchain(options), **(variables or {})})
+    return list(manifest["arguments"])
 
 
 def _finish_layout(folder: Path, development: bool) -> None:
@@ -58,17 +74,18 @@ def rebuild(folder: Path, library: Path) -> None:
     done = subprocess.run(["sh", sources / "build.sh"], env=environment, capture_output=True, text=True)
     if done.returncode != 0:
         raise Error(done.stderr)
-    _deliver(sources / library.name, library, stamp.arguments, stamp.sources)
+    _files.install_loader(library, _settings.toolchain()["CXX"])
+    deliver(sources / library.name, library, stamp.arguments, stamp.sources)
 
 
-def _deliver(built: Path, library: Path, arguments: list[str], sources: list[str]) -> None:
+def deliver(built: Path, library: Path, arguments: list[str], sources: list[str]) -> None:
+    """Put a library in its place, with its stamp and the runtime that it needs."""
     # The folder may also hold a runtime that only an earlier build needed.
     content = built.read_bytes()
     runtimes = [path for path in built.parent.glob("libflowprobe*.so.*") if path.name.encode() in content]
     for runtime in runtimes:
         _files.install(runtime, library.with_name(runtime.name))
     measures = built.with_name(_runtime.SONAME) in runtimes
-    _files.install_loader(library, _settings.toolchain()["CXX"])
     with _files.replacing(library) as file:
         file.write_bytes(content + _files.Stamp(_options.key(), arguments, measures, sources).encode())
         shutil.copymode(built, file)

@@ -70,22 +70,29 @@ def install(source: Path, target: Path) -> None:
 def install_loader(library: Path, compiler: str) -> None:
     """Put `libdacestub_NAME.so`, through which DaCe loads a library, beside it. DaCe ships its source."""
     source = Path(dace.__file__).parent / "codegen" / "tools" / "dacestub.cpp"
-    key = _digest(source.read_bytes() + f"{compiler} {platform.platform()}".encode())
-    target = library.with_name("libdacestub_" + library.name.removeprefix("lib"))
+    with helper(source, compiler, ["-fopenmp", "-ldl"]) as loader:
+        install(loader, library.with_name("libdacestub_" + library.name.removeprefix("lib")))
+
+
+@contextlib.contextmanager
+def helper(source: Path, compiler: str, flags: list[str], interface: str = "") -> Iterator[Path]:
+    """Yield the library that `source` makes, from the cache if it is there. `interface` is what else it depends on."""
+    key = _digest(source.read_bytes() + repr((compiler, flags, interface, platform.platform())).encode())
     folder = _cache_folder() / "loaders"
-    # A loader's name holds the digest of its content, so one that a crash has damaged is passed over.
+    # A file's name holds the digest of its content, so one that a crash has damaged is passed over.
     for cached in folder.glob(f"{key}-*.so"):
-        with contextlib.suppress(OSError):
-            if cached.stem == f"{key}-{_digest(cached.read_bytes())}":
-                install(cached, target)
-                return
-    with replacing(target) as file:
-        command = [*shlex.split(compiler), "-shared", "-fPIC", "-fopenmp", str(source), "-o", str(file), "-ldl"]
+        if os.access(cached, os.R_OK) and cached.stem == f"{key}-{_digest(cached.read_bytes())}":
+            yield cached
+            return
+    with tempfile.TemporaryDirectory(prefix="flowprobe-") as scratch:
+        file = Path(scratch, f"{key}.so")
+        command = [*shlex.split(compiler), "-shared", "-fPIC", str(source), "-o", str(file), *flags]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             raise Error(f"`{shlex.join(command)}` failed:\n{done.stderr}")
-    with contextlib.suppress(OSError):  # Without a cache it is only slower.
-        install(target, folder / f"{key}-{_digest(target.read_bytes())}.so")
+        with contextlib.suppress(OSError):  # Without a cache it is only slower.
+            install(file, folder / f"{key}-{_digest(file.read_bytes())}.so")
+        yield file
 
 
 def _digest(content: bytes) -> str:

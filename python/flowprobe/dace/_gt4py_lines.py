@@ -10,10 +10,8 @@ from __future__ import annotations
 import contextvars
 import hashlib
 from collections.abc import Callable, Iterator
-from types import ModuleType
 from typing import Any
 
-from flowprobe import _imports
 from flowprobe.dace import _options, _patch
 
 Original = Callable[..., Any]
@@ -25,23 +23,12 @@ _position: contextvars.ContextVar[Any] = contextvars.ContextVar("flowprobe_posit
 
 
 def install() -> None:
-    """Patch gt4py.next if and when it is imported."""
-    _wrap("gt4py.next.iterator.transforms", None, "apply_fieldview_transforms", _transform)
-    _wrap(f"{_LOWERING}.gtir_to_sdfg", "GTIRToSDFG", "visit_FunCall", _lower)
-    _wrap(f"{_LOWERING}.gtir_to_sdfg_lambda", "LambdaToDataflow", "visit_FunCall", _lower)
-    _wrap("gt4py.next.otf.workflow", "CachedStep", "cache_key", _cache_key)
-    _wrap("dace", "SDFGState", "add_node", _add_node)
-
-
-def _wrap(module: str, owner: str | None, name: str, wrapper: Original) -> None:
-    """A version that lacks the function still compiles, and only its lines are lost."""
-
-    def patch(loaded: ModuleType) -> None:
-        holder = getattr(loaded, owner, None) if owner else loaded
-        if hasattr(holder, name):
-            _patch.around(holder, name, wrapper)
-
-    _imports.when_imported(module, patch)
+    """Patch gt4py.next if and when it is imported. A version with other internals only loses its lines."""
+    _patch.when_imported("gt4py.next.iterator.transforms", "apply_fieldview_transforms", _transform)
+    _patch.when_imported(f"{_LOWERING}.gtir_to_sdfg", "GTIRToSDFG.visit_FunCall", _lower)
+    _patch.when_imported(f"{_LOWERING}.gtir_to_sdfg_lambda", "LambdaToDataflow.visit_FunCall", _lower)
+    _patch.when_imported("gt4py.next.otf.workflow", "CachedStep.cache_key", _cache_key)
+    _patch.when_imported("dace", "SDFGState.add_node", _add_node)
 
 
 def _applied(node: Any) -> Any:

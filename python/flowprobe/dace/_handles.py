@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from dace.codegen.compiled_sdfg import CompiledSDFG
 from dace.config import Config
 
 from flowprobe import _runtime
-from flowprobe._errors import Error, FlowprobeWarning
+from flowprobe._errors import Error
 from flowprobe.dace import _files, _patch, _perf, _routing, _sources, _workers
 
 
@@ -88,11 +87,9 @@ def _watch(compiled: Any, perf: Path | None) -> None:
 
 def _fast_call(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
     if collection := _routing.collection():
-        stamp, name = getattr(compiled, "flowprobe_stamp", None), compiled.sdfg.name
-        if not (stamp and stamp.measures) and name not in collection.unmeasured:
-            collection.unmeasured.add(name)
-            message = f"`{name}` is missing from this profile: it was compiled without probes that record"
-            warnings.warn(message, FlowprobeWarning, stacklevel=3)
+        stamp = getattr(compiled, "flowprobe_stamp", None)
+        if not (stamp and stamp.measures):
+            collection.warn_of_missing(compiled.sdfg.name)
     return original(compiled, *args, **kwargs)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from dataclasses import dataclass
 
 
@@ -13,10 +14,23 @@ class Options:
     instrument: tuple[str, ...] = ()
     fallback: bool = False
     flags: tuple[str, ...] = ()
+    level: int = 1
+    strict_fp: bool = False
 
     def build_flags(self) -> list[str]:
         """What these settings add to `flowprobe build`."""
-        return [*(f"--instrument={spec}" for spec in self.instrument), *self.flags]
+        level = [f"-O{self.level}"] if self.level != 1 and not any(word.startswith("-O") for word in self.flags) else []
+        strict = ["--strict-fp"] if self.strict_fp and "--strict-fp" not in self.flags else []
+        return [*(f"--instrument={spec}" for spec in self.instrument), *level, *strict, *self.flags]
+
+    def all_given(self, flag: str) -> list[str]:
+        """The values that `flags` has for one flag."""
+        words = [part for word in self.flags for part in word.split("=", 1)]
+        return [value for word, value in itertools.pairwise(words) if word == flag]
+
+    def given(self, flag: str) -> str | None:
+        """The first of those."""
+        return next(iter(self.all_given(flag)), None)
 
 
 _current: Options | None = None

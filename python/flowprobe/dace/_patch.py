@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
+
+from flowprobe import _imports
 
 
 def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -16,3 +19,19 @@ def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *args, **kwargs)
 
     setattr(owner, name, patched)
+
+
+def has(owner: Any, path: str) -> bool:
+    """Whether the dotted `path` leads to something."""
+    return functools.reduce(lambda holder, name: getattr(holder, name, None), path.split("."), owner) is not None
+
+
+def when_imported(module: str, path: str, wrapper: Callable[..., Any]) -> None:
+    """Wrap a function or a method once its module is imported, unless that version lacks it."""
+
+    def patch(loaded: ModuleType) -> None:
+        owner, _, name = path.rpartition(".")
+        if has(loaded, path):
+            around(getattr(loaded, owner) if owner else loaded, name, wrapper)
+
+    _imports.when_imported(module, patch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ import dace
 from dace.sdfg import infer_types, nodes
 
 from flowprobe import _binary
+from flowprobe.dace import _cartesian_lines
 
 DACE_MAJOR = int(dace.__version__.split(".")[0])
 _NATIVE_PACKAGES = tuple(f"dace.libraries.{name}." for name in ("standard", "blas", "linalg", "lapack", "mpi", "comm"))
@@ -25,6 +27,8 @@ def prepare(sdfg: Any, validate: bool) -> None:
         _expand_foreign_nodes(sdfg)
         _place_workspaces(sdfg)
     _keep_library_symbols(sdfg)
+    if "gt4py.cartesian" in sys.modules:
+        _cartesian_lines.relabel(sdfg)
 
 
 def _lower_access_policies(sdfg: Any) -> None:

@@ -82,15 +82,10 @@ def _detected(*_environment: str | None) -> str:
         return "cuda"
 
 
-def _given(options: _options.Options, flag: str) -> str | None:
-    words = [part for word in options.flags for part in word.split("=", 1)]
-    return words[words.index(flag) + 1] if flag in words[:-1] else None
-
-
 def vendor(options: _options.Options) -> str:
     """`cuda` or `hip`. It also picks the markers of a graph for the CPU."""
     detect = functools.partial(_detected, *map(os.environ.get, ("PATH", "HIP_PLATFORM", "CUDA_HOME")))
-    return _given(options, "--gpu") or changed("cuda.backend") or detect()
+    return options.given("--gpu") or changed("cuda.backend") or detect()
 
 
 def flags(options: _options.Options) -> list[str]:
@@ -99,7 +94,7 @@ def flags(options: _options.Options) -> list[str]:
     wanted = {"--gpu": vendor(options), "--arch": "" if arch in ("auto", "native") else arch}
     if not any(word.startswith("-j") for word in options.flags):
         wanted["--jobs"] = changed("build_jobs").lstrip("0")
-    return [f"{flag}={value}" for flag, value in wanted.items() if value and not _given(options, flag)]
+    return [f"{flag}={value}" for flag, value in wanted.items() if value and not options.given(flag)]
 
 
 def _without_old_standard(text: str) -> str:

@@ -18,8 +18,13 @@ _known: set[str] = set()
 
 def of(sdfg: Any) -> list[str]:
     """The files that the nodes of a graph name, without those of DaCe and GT4Py."""
+    from dace.sdfg.nodes import Tasklet
+
     owners = [sdfg, *(node for node, _ in sdfg.all_nodes_recursive())]
     names = {getattr(getattr(owner, "debuginfo", None), "filename", None) for owner in owners}
+    statements = (each for owner in owners if isinstance(owner, Tasklet) and isinstance(owner.code.code, list) for each in owner.code.code)
+    texts = (str(getattr(getattr(each, "value", None), "value", "")) for each in statements)
+    names |= {text.split(" ", 2)[-1] for text in texts if text.startswith("#line ")}
     packages = [Path(sys.modules[name].__file__ or "").parent for name in _FRAMEWORKS if name in sys.modules]
     paths = (Path(name).absolute() for name in names if name)
     return sorted(str(path) for path in paths if not any(path.is_relative_to(own) for own in packages))

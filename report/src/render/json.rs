@@ -197,6 +197,9 @@ pub fn json(report: &Report, filter: &Filter, mut out: impl Write) -> io::Result
         "notes": report.notes, "warnings": report.warnings, "samples": report.all_samples().count, "lines": lines(report),
         "functions": functions(report), "advice": advice(report), "run_ns": whole(report.run_ns()),
     });
+    if let Some((ns, _)) = report.outside_graphs() {
+        rest["outside_graphs_ns"] = whole(ns);
+    }
     if let Some(gpu) = &report.gpu {
         rest["gpu"] = json!(gpu);
     }

@@ -106,7 +106,10 @@ pub(crate) fn label(report: &Report, region: &Region) -> String {
     if matches!(site.kind.as_str(), "copy" | "alloc" | "init") {
         // These names begin with what they do.
         site.name.clone()
-    } else if report.modules.len() > 1 && region.parent.is_none() && site.name != graph {
+    } else if report.modules.len() > 1
+        && region.parent.is_none()
+        && ![&site.name, crate::host_regions::GRAPH].contains(&graph)
+    {
         format!("{} {graph}/{}", site.kind, site.name)
     } else {
         format!("{} {}", site.kind, site.name)

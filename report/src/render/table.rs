@@ -6,6 +6,7 @@ use super::grid::Grid;
 use super::shown::{self, Marks, Row, events_in_auto};
 use super::text::{left_out, plural, wrap};
 use super::{sections, summary, units};
+use crate::host_regions;
 use crate::report::Report;
 use crate::select::{Filter, by_provider};
 
@@ -82,9 +83,10 @@ pub(crate) fn recorded(report: &Report, group: &[usize], shown: &[usize], with_t
 /// What ran, and where and for how long.
 pub(crate) fn heading(report: &Report) -> (String, String) {
     let processes = &report.processes;
-    let what = match report.modules.as_slice() {
-        [module] => module.description.graph.clone(),
-        modules => plural(modules.len(), "graph"),
+    let names = report.modules.iter().map(|module| &module.description.graph);
+    let what = match &Vec::from_iter(names.filter(|name| *name != host_regions::GRAPH))[..] {
+        [name] => (*name).clone(),
+        names => plural(names.len(), "graph"),
     };
     let who = match processes.ranks {
         0 | 1 if processes.files == 1 => format!("on {}", processes.host),
@@ -94,7 +96,10 @@ pub(crate) fn heading(report: &Report) -> (String, String) {
     let calls =
         report.calls().map(|calls| format!(" in {}", plural(calls.round() as usize, "call"))).unwrap_or_default();
     let total = Some(report.run_ns()).filter(|ns| *ns > 0.0).map(|ns| format!(": {}{calls}", units::time(ns)));
-    (what, who + &total.unwrap_or_default())
+    let outside = report.outside_graphs().map(|(ns, whole)| {
+        format!("; outside any graph {}, {} of the host's regions", units::time(ns), units::percent(ns / whole))
+    });
+    (what, who + &total.unwrap_or_default() + &outside.unwrap_or_default())
 }
 
 /// The regions with the largest shares, in their order.

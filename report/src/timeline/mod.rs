@@ -29,6 +29,8 @@ pub(crate) struct Timeline {
     channels: Vec<(u32, usize)>,
     /// The same ids, each with the indices of its regions in the report.
     regions: Vec<(u32, Range<usize>)>,
+    /// By channel id, the site in the report of each of the host's regions.
+    host_sites: HashMap<u32, usize>,
 }
 
 /// One execution of a region.
@@ -60,14 +62,14 @@ impl std::fmt::Display for Lane {
 }
 
 impl Timeline {
-    pub fn new(path: PathBuf, file: &wire::File, channels: Vec<(u32, usize)>) -> Self {
+    pub fn new(path: PathBuf, file: &wire::File, channels: Vec<(u32, usize)>, host_sites: HashMap<u32, usize>) -> Self {
         let [(first, first_unix), (last, last_unix)] = file.clock.anchors.map(|(a, b)| (i128::from(a), i128::from(b)));
         // A slope far from 1 is a step of the wall clock or a very short run, not drift.
         let slope = (last_unix - first_unix) as f64 / (last - first) as f64;
         let rate = if (slope - 1.0).abs() < 1e-3 { slope } else { 1.0 };
         let wire::Process { pid, rank, .. } = file.process;
         let host = file.process.host.clone();
-        Self { path, host, pid, rank, epoch_ns: first_unix - first, rate, channels, regions: Vec::new() }
+        Self { path, host, pid, rank, epoch_ns: first_unix - first, rate, channels, regions: Vec::new(), host_sites }
     }
 
     pub fn order(&self) -> impl Ord {
@@ -79,6 +81,7 @@ impl Timeline {
         let same = self.path == other.path;
         if same {
             self.channels.append(&mut other.channels);
+            self.host_sites.extend(other.host_sites.drain());
         }
         same
     }
@@ -111,7 +114,10 @@ impl Timeline {
         }
         let mut channels = HashMap::new();
         for (id, range) in &self.regions {
-            channels.entry(*id).or_insert_with(|| sites_of(report, range.clone()));
+            channels.entry(*id).or_insert_with(|| {
+                let sites = sites_of(report, range.clone());
+                self.host_sites.get(id).map(|&site| vec![sites.get(site).copied().flatten()]).unwrap_or(sites)
+            });
         }
         Ok(Events { reader, channels, peers: HashMap::new() })
     }

@@ -193,7 +193,7 @@ template <class T> struct ColumnProduct {
       });
     }
     // Each thread takes whole columns if it can, as it would for the transposed product.
-    const int parts = a.columns >= 32 * threads ? threads : 1;
+    const int parts = !is_strict && a.columns >= 32 * threads ? threads : 1;
     const int64_t pitch = ceil_div(a.rows, 16) * 16;
     HostBuffer memory;
     T* const sums = memory.ensure<T>(parts * pitch, "a matrix product's workspace");

@@ -69,7 +69,7 @@ template <class T> void substitute_serial(Triangle kind, Matrix<T> t, Matrix<T> 
 template <class T> void substitute(Triangle kind, Matrix<T> t, Matrix<T> b) {
   const int64_t groups = ceil_div(b.columns, 16);
   const int threads = threads_for(t.rows * t.rows * b.columns / 2, products_per_thread);
-  split(threads <= groups ? threads : 1, groups, [&](int, int64_t begin, int64_t end) {
+  split(!is_strict && threads <= groups ? threads : 1, groups, [&](int, int64_t begin, int64_t end) {
     substitute_serial(kind, t, b.block(0, 16 * begin, b.rows, min(16 * end, b.columns) - 16 * begin));
   });
 }

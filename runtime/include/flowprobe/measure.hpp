@@ -128,6 +128,7 @@ struct Subject {
 bool prepare(Channel& channel) noexcept;  // whether the channel is on and its provider works
 void finish(Channel& channel) noexcept;
 // Weak, since the process may have loaded an earlier runtime of this soname.
+__attribute__((weak)) void begin_call(Channel& channel) noexcept;
 __attribute__((weak)) void end_call(Channel& channel) noexcept;
 __attribute__((weak)) bool drop_if_too_fine(Cell& cell) noexcept;
 __attribute__((weak)) void note_peer(Cell& cell, int rank) noexcept;
@@ -246,6 +247,9 @@ __attribute__((noinline)) inline void close_timer(const Span& span) noexcept {
 /// One call of a graph, around all its probes.
 struct Call {
   Channel& channel;
+  FP_MEASURE_INLINE explicit Call(Channel& own) noexcept : channel(own) {
+    if (begin_call) begin_call(channel);
+  }
   FP_MEASURE_INLINE ~Call() {
     if (end_call) end_call(channel);
   }

@@ -18,6 +18,8 @@ template <Reduction Op, class T> inline T combined(T a, T b) {
   else return T(bool(a) | bool(b));
 }
 
+template <class T> constexpr bool keeps_order = is_strict && !is_integer<T>;
+
 // Combines `element(i)` for each i in begin..end, of which there must be one, in four independent chains.
 template <Reduction Op, class T, class Element> inline T fold_in_chains(int64_t begin, int64_t end, Element element) {
   T total = element(begin);
@@ -92,6 +94,12 @@ template <Reduction Op, class T, class S> struct RowReduction {
         continue;
       }
       const int64_t count = line.size > 0 ? lines.count() : 0;
+      if constexpr (keeps_order<T>) {
+        T total = first;
+        for (int64_t at = 0; at < count; ++at) total = reduce_line<Op, T, S>(total, line_at(source, at), line.size, line.stride[1]);
+        *target = total;
+        continue;
+      }
       const int64_t bytes = count * line.size * int64_t(sizeof(S));
       *target = fold_in_parts<Op>(first, count, bytes, [&](int64_t begin, int64_t end) {
         const S* const head = line_at(source, begin);
@@ -133,6 +141,10 @@ template <Reduction Op, class T, class S> T reduce_line(T total, const S* source
   using namespace detail;
   const int64_t bytes = count * int64_t(sizeof(S));
   if (count <= 0) return total;
+  if constexpr (keeps_order<T>) {
+    for (int64_t i = 0; i < count; ++i) total = combined<Op>(total, T(source[i * stride]));
+    return total;
+  }
   if (bytes < 2 * bytes_per_thread) return combined<Op>(total, reduce_serial<Op, T>(source, count, stride));
   return fold_in_parts<Op>(total, count, bytes, [=](int64_t begin, int64_t end) {
     return reduce_serial<Op, T>(source + begin * stride, end - begin, stride);
@@ -143,6 +155,11 @@ template <class T> T dot(int64_t count, const T* x, int64_t x_stride, const T* y
   using namespace detail;
   const int64_t bytes = count * int64_t(2 * sizeof(T));
   if (count <= 0) return T(0);
+  if constexpr (keeps_order<T>) {
+    T total = 0;
+    for (int64_t i = 0; i < count; ++i) total = T(total + x[i * x_stride] * y[i * y_stride]);
+    return total;
+  }
   if (bytes < 2 * bytes_per_thread) return dot_serial(count, x, x_stride, y, y_stride);
   return fold_in_parts<Reduction::Sum>(T(0), count, bytes, [=](int64_t begin, int64_t end) {
     return dot_serial(end - begin, x + begin * x_stride, x_stride, y + begin * y_stride, y_stride);

@@ -8,6 +8,13 @@
 
 namespace fp {
 
+// Whether a routine has to give the same bits with any number of threads, and keep a sum in its order.
+#ifdef FP_STRICT
+constexpr bool is_strict = true;
+#else
+constexpr bool is_strict = false;
+#endif
+
 // The most axes that a routine takes.
 constexpr int max_rank = 32;
 

@@ -38,7 +38,7 @@ template <class T> bool worth_system_call([[maybe_unused]] double multiplication
 #ifdef FP_BLAS_ALWAYS
   return true;
 #else
-  if (multiplications < 4096) return false;
+  if (is_strict || multiplications < 4096) return false;
   // The threads of an OpenBLAS that has its own pool and those of OpenMP each spin for
   // milliseconds after their work, and take the cores from the others.
   const bool own_pool = openblas_threading && openblas_threading() == 1;

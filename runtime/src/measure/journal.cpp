@@ -99,6 +99,7 @@ using namespace detail;
 
 void end_call(Channel& channel) noexcept {
   Module& module = *attach(channel).module;
+  end_call_in_region(module);
   if (!keeps_journal() || !is_measuring(module)) return;
   Lock lock(files_mutex);
   if (process_is_exiting()) return;

@@ -32,6 +32,7 @@ static Instrument* make_instrument(const string& provider) {
   if (provider == "tool") return make_tool();
   auto* clock_only = new Instrument;
   clock_only->reports = provider != "data";
+  clock_only->measures_every_execution = provider == region_provider;
   return clock_only;
 }
 
@@ -100,7 +101,9 @@ static Module& module_for(const Library& library) {
 
 void apply_switch(Source& source) {
   Module& module = *source.module;
-  const bool is_on = choice_for(module.name).is_on && settings().allows(source.instrument->provider);
+  const string& provider = source.instrument->provider;
+  const bool is_allowed = provider == region_provider ? settings().rank_is_selected : settings().allows(provider);
+  const bool is_on = choice_for(module.name).is_on && is_allowed;
   put(source.first_cell, is_on ? source.base : 0);
   const bool has_timeline = choice_for(module.name).has_timeline && source.instrument->has_timeline;
   put(source.has_timeline, has_timeline);

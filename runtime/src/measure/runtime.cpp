@@ -19,6 +19,7 @@
 #include "papi.cpp"
 #include "perf.cpp"
 #include "probes.cpp"
+#include "regions.cpp"
 #include "registry.cpp"
 #include "report.cpp"
 #include "sampler.cpp"

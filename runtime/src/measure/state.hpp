@@ -304,6 +304,12 @@ void add_kernel_work(Row& row, bool is_first);
 
 bool write_line_tables(const string& shelf, const Module& module);
 
+// regions.cpp
+
+/// The name of the libraries that stand for the host's regions, and the provider of their times.
+constexpr char host_library[] = "(host)", region_provider[] = "regions";
+void end_call_in_region(const Module& graph);
+
 // trial.cpp
 
 /// Returns nothing if `attempt` returns in a child process, and else a predicate such as "would end the program".

@@ -35,6 +35,7 @@ fn statement(node: &py::Stmt, depth: usize, out: &mut Vec<Statement>) -> Result<
             Statement::Assign { targets: vec![target], value: one(value)? }
         }
         py::Stmt::Expr(alone) => match one(&alone.value)? {
+            text @ Expr::Str(_) if Statement::Eval(text.clone()).position().is_some() => Statement::Eval(text),
             // Docstrings, and the `a << A[i]` lines that only declare memlets.
             Expr::Str(_) | Expr::Binary(BinaryOp::ShiftLeft | BinaryOp::ShiftRight, _) => return Ok(()),
             value => Statement::Eval(value),
