@@ -65,7 +65,9 @@ def _show(report: flowprobe.Report, options: argparse.Namespace) -> None:
 def main() -> str | int | None:
     """The command line. The exit status is the script's, or 1 if only the report failed."""
     options = _parse()
-    flowprobe.dace.enable(fallback=options.fallback, flags=options.flags, level=options.level, strict_fp=options.strict_fp)
+    flowprobe.dace.enable(
+        fallback=options.fallback, flags=options.flags, level=options.level, strict_fp=options.strict_fp
+    )
     status = None
     try:
         with flowprobe.profile(*options.instrument or ["auto"], report_dir=options.report) as report:

@@ -7,7 +7,22 @@ import dace
 import gt4py.storage
 import numpy as np
 from gt4py.cartesian import gtscript
-from gt4py.cartesian.gtscript import BACKWARD, FORWARD, IJ, IJK, PARALLEL, Field, I, J, K, computation, exp, horizontal, interval, region
+from gt4py.cartesian.gtscript import (
+    BACKWARD,
+    FORWARD,
+    IJ,
+    IJK,
+    PARALLEL,
+    Field,
+    I,
+    J,
+    K,
+    computation,
+    exp,
+    horizontal,
+    interval,
+    region,
+)
 
 BACKEND = os.environ.get("BACKEND", "dace:cpu")
 F = Field[np.float64]
@@ -40,7 +55,13 @@ def solve(a: F, b: F, x: F):
             x = c * b - c * x[0, 0, 1]
 
 
-def shapes(u: F, surface: Field[IJ, np.float64], column: Field[K, np.float32], wind: Field[IJK, (np.float64, (2,))], n: np.int32):
+def shapes(
+    u: F,
+    surface: Field[IJ, np.float64],
+    column: Field[K, np.float32],
+    wind: Field[IJK, (np.float64, (2,))],
+    n: np.int32,
+):
     with computation(PARALLEL), interval(1, None):
         wind[0, 0, 0][0] = u * surface[-1, 0] + column[-1] * n
         wind[0, 0, 0][1] = u - surface[0, 1]
@@ -96,18 +117,25 @@ def results():
     for depth in (3, 6):
         compiled(solve)(u, v, found.setdefault(f"solve_{depth}", field()), domain=(9, 8, depth), origin=(0, 0, 0))
     wind = found.setdefault("wind", field((*SHAPE, 2), dimensions="IJK0"))
-    compiled(shapes)(u, field(SHAPE[:2], dimensions="IJ"), field(SHAPE[2:], np.float32, "K"), wind, np.int32(3), origin=(1, 1, 0), domain=(7, 6, 6))
+    compiled(shapes)(
+        u,
+        field(SHAPE[:2], dimensions="IJ"),
+        field(SHAPE[2:], np.float32, "K"),
+        wind,
+        np.int32(3),
+        origin=(1, 1, 0),
+        domain=(7, 6, 6),
+    )
     compiled(edges)(u, found.setdefault("edges", field()))
     compiled(gather)(u, field(dtype=np.int64), found.setdefault("gather", field()), True)
-    if BACKEND == "dace:cpu":
-        first, second = compiled(solve), smooth.freeze(origin={"u": (2, 2, 0), "out": (2, 2, 0)}, domain=(5, 4, 6))
+    first, second = compiled(solve), smooth.freeze(origin={"u": (2, 2, 0), "out": (2, 2, 0)}, domain=(5, 4, 6))
 
-        @dace.program
-        def step(a, b, x, out):
-            first(a, b, x)
-            second(u=x, out=out, alpha=0.1)
+    def step(a, b, x, out):
+        first(a, b, x)
+        second(u=x, out=out, alpha=0.1)
 
-        step(*(np.ascontiguousarray(each) for each in (u, v, field())), found.setdefault("program", np.zeros(SHAPE)))
+    whole = dace.program(step) if BACKEND.startswith("dace:") else step
+    whole(*(np.array(each, order="C") for each in (u, v, field())), found.setdefault("program", np.zeros(SHAPE)))
     return {name: np.asarray(values) for name, values in found.items()}
 
 

@@ -16,7 +16,14 @@ from flowprobe.dace import _cartesian, _gt4py, _options, _workers
 __all__ = ["disable", "enable", "is_enabled"]
 
 
-def enable(*, instrument: str | Iterable[str] = (), fallback: bool = False, flags: Iterable[str] = (), level: int = 1, strict_fp: bool = False) -> None:
+def enable(
+    *,
+    instrument: str | Iterable[str] = (),
+    fallback: bool = False,
+    flags: Iterable[str] = (),
+    level: int = 1,
+    strict_fp: bool = False,
+) -> None:
     """Compile DaCe's graphs with flowprobe from now on, in all threads and in worker processes.
 
     :param instrument: What to measure besides the graphs' own marks, as for `flowprobe -i`.

@@ -49,7 +49,9 @@ def compile_graph(
             _files.install(graph, keep_in / graph.name)
         (described := Path(scratch, "manifest.json")).write_text(json.dumps(manifest))
         flags = ["--manifest", str(described), *flags, *_settings.flags(options), *options.build_flags()]
-        _binary.run("build", graph, "-o", output, *flags, environment={**_settings.toolchain(options), **(variables or {})})
+        _binary.run(
+            "build", graph, "-o", output, *flags, environment={**_settings.toolchain(options), **(variables or {})}
+        )
     return list(manifest["arguments"])
 
 

@@ -32,7 +32,11 @@ def install() -> None:
 
 def _patch_back_ends(module: ModuleType) -> None:
     for backend in vars(module).values():
-        if isinstance(backend, type) and backend.__module__ == module.__name__ and "generate_extension" in vars(backend):
+        if (
+            isinstance(backend, type)
+            and backend.__module__ == module.__name__
+            and "generate_extension" in vars(backend)
+        ):
             _patch.around(backend, "generate_extension", _generate_extension)
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ast
 import collections
+import copy
 import inspect
 import re
 import textwrap
@@ -106,14 +107,22 @@ def fingerprint(definition: Any) -> list[Any]:
 
 
 def relabel(sdfg: Any) -> None:
-    """Name what comes from stencils after its first line, so that two runs can be compared."""
+    """Give what comes from stencils its first line, also as its name, so that two runs can be compared."""
     taken: collections.Counter[tuple[int, str]] = collections.Counter()
     for node, parent in sdfg.all_nodes_recursive():
         owner = getattr(node, "map", node)
-        if (found := _LABEL.fullmatch(str(getattr(owner, "label", "")))) and type(node).__name__ != "MapExit":
+        if (found := _LABEL.fullmatch(str(getattr(owner, "label", "")))) and type(node).__name__ not in (
+            "MapExit",
+            "AccessNode",
+        ):
             inside = _held(parent.scope_subgraph(node).nodes() if owner is not node else [node])
-            lines = (each.debuginfo.start_line for each in inside if hasattr(each, "code") and each.debuginfo)
-            label = f"{_STEMS.get(found['stem'], found['stem'])}_{min(filter(None, lines), default=0)}"
+            places = (each.debuginfo for each in inside if hasattr(each, "code") and each.debuginfo)
+            first = min(
+                (place for place in places if place.start_line), key=lambda place: place.start_line, default=None
+            )
+            if first and owner is not node:
+                node.debuginfo = copy.copy(first)
+            label = f"{_STEMS.get(found['stem'], found['stem'])}_{first.start_line if first else 0}"
             earlier = taken[id(parent), label]
             taken[id(parent), label] += 1
             owner.label = f"{label}_{earlier}" if earlier else label
@@ -122,4 +131,7 @@ def relabel(sdfg: Any) -> None:
 def _held(nodes: list[Any]) -> list[Any]:
     """The nodes or blocks, and all that is in them."""
     graphs = (node.sdfg if hasattr(node, "symbol_mapping") else node for node in nodes)
-    return [*nodes, *(each for own in graphs if hasattr(own, "all_nodes_recursive") for each, _ in own.all_nodes_recursive())]
+    return [
+        *nodes,
+        *(each for own in graphs if hasattr(own, "all_nodes_recursive") for each, _ in own.all_nodes_recursive()),
+    ]

@@ -88,7 +88,9 @@ def stop(collection: Collection) -> list[Path]:
         _runtime.flush()
     finally:
         _switch(None)
-    for (library, calls), before in zip(_unmeasured, itertools.chain(collection.calls, itertools.repeat(0)), strict=False):
+    for (library, calls), before in zip(
+        _unmeasured, itertools.chain(collection.calls, itertools.repeat(0)), strict=False
+    ):
         if calls() > before:
             collection.warn_of_missing(library)
     return sorted(report_files(collection.folder) - collection.earlier)

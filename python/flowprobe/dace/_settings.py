@@ -112,7 +112,9 @@ def toolchain(options: _options.Options | None = None) -> dict[str, str]:
         changed("cpu.args"),
     ]
     own = {"CXXFLAGS": " ".join(host), "NVCCFLAGS": changed("cuda.args"), "HIPFLAGS": changed("cuda.hip_args")}
-    variables = {name: f"{_without_old_standard(text)} {os.environ.get(name, '')}".strip() for name, text in own.items()}
+    variables = {
+        name: f"{_without_old_standard(text)} {os.environ.get(name, '')}".strip() for name, text in own.items()
+    }
     variables["CXX"] = Config.get("compiler", "cpu", "executable") or os.environ.get("CXX") or "c++"
     if (root := changed("cuda.path")) and options:
         variables["ROCM_PATH" if vendor(options) == "hip" else "CUDA_HOME"] = root

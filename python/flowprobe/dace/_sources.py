@@ -22,7 +22,12 @@ def of(sdfg: Any) -> list[str]:
 
     owners = [sdfg, *(node for node, _ in sdfg.all_nodes_recursive())]
     names = {getattr(getattr(owner, "debuginfo", None), "filename", None) for owner in owners}
-    statements = (each for owner in owners if isinstance(owner, Tasklet) and isinstance(owner.code.code, list) for each in owner.code.code)
+    statements = (
+        each
+        for owner in owners
+        if isinstance(owner, Tasklet) and isinstance(owner.code.code, list)
+        for each in owner.code.code
+    )
     texts = (str(getattr(getattr(each, "value", None), "value", "")) for each in statements)
     names |= {text.split(" ", 2)[-1] for text in texts if text.startswith("#line ")}
     packages = [Path(sys.modules[name].__file__ or "").parent for name in _FRAMEWORKS if name in sys.modules]

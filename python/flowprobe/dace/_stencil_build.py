@@ -107,7 +107,9 @@ def _call(stencil: Any, sdfg: Any, on_gpu: bool) -> dict[str, Any]:
         data, slot = arguments[name], slots[name]
         if len(data.shape) > MOST_AXES:
             raise Error(f"the field `{name}` has more than {MOST_AXES} dimensions")
-        yield step(Action.DEVICE_FIELD if on_gpu else Action.HOST_FIELD, argument, name, len(data.shape), name in written)
+        yield step(
+            Action.DEVICE_FIELD if on_gpu else Action.HOST_FIELD, argument, name, len(data.shape), name in written
+        )
         for axis, amount in enumerate(_shifts(name, spelled[name])):
             if amount:
                 yield Step(int(Action.SHIFT), argument, slot, first=axis, second=amount)
