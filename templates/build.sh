@@ -4,9 +4,9 @@ set -e; cd "$(dirname "$0")"
 objects=$(mktemp -d); trap 'rm -rf "$objects"' EXIT
 CXX=${CXX:-{% if uses_mpi %}mpicxx{% else %}c++{% endif %}}
 flags='{{ flags::LIBRARY.join(" ") }} {{ flags::OPTIMISE.join(" ") }} {{ flags::NATIVE }}'
-{%- if let Some(unfused) = flags::UNFUSED %}
-case $CXXFLAGS in ''{% for option in flags::PROCESSOR_OPTIONS %}|*{{ option }}*{% endfor %}) ;; *) flags="$flags {{ unfused }}" ;; esac
-{%- endif %}
+{%- for (flag, unless) in flags::DEFERRING %}
+case " $CXXFLAGS" in *' {{ unless.join("'*|*' ") }}'*) ;; *' {{ flags::CODE_OPTIONS.join("'*|*' ") }}'*) flags="$flags {{ flag }}" ;; esac
+{%- endfor %}
 openmp=; if echo '#include <omp.h>' | $CXX -E -x c++ - >/dev/null 2>&1; then openmp=-fopenmp; fi
 includes='{% if gpu != sources.gpu %}-I{{ self::EMULATOR_HEADERS }}{% endif %}' libraries=
 {%- if let Some(arch) = arch %}

@@ -1,8 +1,8 @@
 """Runs flowprobe and DaCe side by side, in turns, and prints how many times faster flowprobe is.
 
-    python benches/versus FLOWPROBE SHARED [--only PART,...] [--cases NAME,...] [--baseline OTHER_FLOWPROBE]
+    python benches/versus FLOWPROBE [SHARED] [--only PART,...] [--cases NAME,...] [--baseline OTHER_FLOWPROBE]
 
-SHARED is the folder with `corpus/` and `tools/`. Needs DaCe 2.0.0b2, NumPy, CMake and OpenBLAS.
+SHARED is the folder with `corpus/` and `tools/`; without it only the part `best` runs. Needs DaCe 2.0.0b2, NumPy, CMake and OpenBLAS.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import best
 import compiling
 import kernels
 import overhead
@@ -22,6 +23,7 @@ def probes(_: Setting) -> None:
 
 
 PARTS: dict[str, Callable[[Setting], None]] = {
+    "best": best.compare,
     "codegen": compiling.codegen,
     "growth": compiling.growth,
     "reading": compiling.reading,
@@ -37,8 +39,8 @@ PARTS: dict[str, Callable[[Setting], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("flowprobe", type=Path)
-    parser.add_argument("shared", type=Path)
-    parser.add_argument("--only", default=",".join(PARTS), help="the parts to run: %(default)s")
+    parser.add_argument("shared", type=Path, nargs="?")
+    parser.add_argument("--only", help=f"the parts to run, of {','.join(PARTS)}")
     parser.add_argument("--baseline", type=Path, help="another build of flowprobe, to compare the kernels' times with")
     parser.add_argument("--cases", help="the kernels to use, rather than all")
     parser.add_argument("--work", type=Path, help="keep inputs and DaCe's builds here, for the next run")
@@ -47,9 +49,9 @@ def main() -> None:
         work = (options.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)
         cases = options.cases.split(",") if options.cases else None
-        setting = Setting(options.flowprobe.resolve(), options.shared.resolve(), work, cases, options.baseline)
+        setting = Setting(options.flowprobe.resolve(), (options.shared or Path()).resolve(), work, cases, options.baseline)
         configure_dace()
-        for part in options.only.split(","):
+        for part in options.only.split(",") if options.only else PARTS if options.shared else ["best"]:
             print(f"\n== {part}", flush=True)
             PARTS[part](setting)
 

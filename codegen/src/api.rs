@@ -23,7 +23,7 @@ pub enum Level {
     /// Every state and outermost map stays a site of its own.
     #[default]
     O1,
-    /// The same as `O1`.
+    /// Maps may be fused, temporaries removed, and loops run in parallel.
     O2,
 }
 

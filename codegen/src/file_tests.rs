@@ -68,7 +68,7 @@ fn outcome(source: &str) -> String {
         }
         for name in names.split(' ') {
             assert!(passes().any(|known| known == name), "there is no pass {name}");
-            let level = if title.starts_with("-O0") { Level::O0 } else { Level::O1 };
+            let level = if title.starts_with("-O0") { Level::O0 } else { Level::O2 };
             run_pass(name, &mut program, level, Vendor::Cuda).unwrap();
         }
         _ = writeln!(out, "{}", text::statements(&program.call.body, &program));

@@ -4,7 +4,10 @@ use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 
 use crate::api::{Level, Options, Tuning, Vendor};
 use crate::loops::{Detail, Program, text, verify};
-use crate::opt::{arena, copies, divide, narrow, order, overlap, private, restrict, small, strict, sums};
+use crate::opt::{
+    arena, copies, divide, fuse, narrow, order, overlap, parallel, private, restrict, scalars, small, strict, sums,
+    versions,
+};
 use crate::target::{gpu, host};
 
 #[derive(Clone, Copy)]
@@ -13,15 +16,22 @@ enum Step {
     Always(fn(&mut Program)),
     /// From `-O1` on.
     Optional(fn(&mut Program)),
+    /// Only at `-O2`.
+    Full(fn(&mut Program)),
     /// What has to be done in any case: plainly at `-O0`, and else well.
     Either(fn(&mut Program), fn(&mut Program)),
     /// It depends on the vendor, and may refuse the graph.
     Device(fn(&mut Program, Vendor) -> Result<()>),
 }
 
-/// What follows `lower`, and the counting of work.
-const PASSES: [(&str, Step); 15] = [
+/// What follows `lower`. Work is counted before `copies`.
+const PASSES: [(&str, Step); 20] = [
     ("arguments", Step::Optional(overlap::declare)),
+    ("versions", Step::Full(versions::split)),
+    ("fuse", Step::Full(fuse::run)),
+    ("scalars", Step::Full(scalars::run)),
+    ("parallel", Step::Full(parallel::run)),
+    ("join", Step::Full(versions::join)),
     ("copies", Step::Either(copies::plainly, copies::tuned)),
     ("small", Step::Optional(small::run)),
     ("divide", Step::Either(divide::as_promised, divide::by_proof)),
@@ -65,14 +75,14 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
         !site.meta.marks.is_empty() || matches!(site.detail, Detail::State { symbols: Some(_), .. })
     };
     let is_measured = !options.selections.is_empty() || program.sites.iter().any(is_marked);
-    if is_measured {
-        crate::work::count(&mut program);
-    }
     if tuning.strict_fp {
         strict::begin(&mut program);
     }
     let mut warning = None;
     for (name, _) in &PASSES[..count] {
+        if is_measured && *name == "copies" {
+            crate::work::count(&mut program);
+        }
         run_pass(name, &mut program, tuning.level, options.vendor)?;
         if tuning.strict_fp && *name == "divide" {
             warning = strict::uncovered(&mut program);
@@ -89,9 +99,11 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
 
 pub(crate) fn run_pass(name: &str, program: &mut Program, level: Level, vendor: Vendor) -> Result<()> {
     match (PASSES.iter().find(|(known, _)| *known == name).map(|(_, step)| *step), level) {
-        (None, _) | (Some(Step::Optional(_)), Level::O0) => return Ok(()),
+        (None, _) | (Some(Step::Optional(_)), Level::O0) | (Some(Step::Full(_)), Level::O0 | Level::O1) => {
+            return Ok(());
+        }
         (Some(Step::Either(run, _)), Level::O0) => run(program),
-        (Some(Step::Always(run) | Step::Optional(run) | Step::Either(_, run)), _) => run(program),
+        (Some(Step::Always(run) | Step::Optional(run) | Step::Full(run) | Step::Either(_, run)), _) => run(program),
         (Some(Step::Device(run)), _) => run(program, vendor)?,
     }
     check(program, name)

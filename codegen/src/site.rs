@@ -87,6 +87,22 @@ pub(crate) struct Traits {
     pub contended: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub remarks: Vec<String>,
+    /// The elements that have been fused into it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
+}
+
+/// An element whose code lies in another's site.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Member {
+    pub label: String,
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub kind: SiteKind,
+    #[serde(skip)]
+    pub element: Element,
 }
 
 /// A loop, or the loops of a map.

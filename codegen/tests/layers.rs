@@ -40,7 +40,11 @@ fn paths(code: &str, module: &[String]) -> Vec<Vec<String>> {
             let end = code[at..].find(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter)).unwrap();
             let (stem, rest) = code[at..].split_at(end);
             let group = rest.strip_prefix('{').filter(|_| stem.ends_with("::")).and_then(|rest| rest.split(';').next());
-            group.unwrap_or("").split(',').map(move |item| format!("{stem}{}", item.trim_matches([' ', '}'])))
+            group
+                .unwrap_or("")
+                .trim_end_matches([',', ' ', '}'])
+                .split(',')
+                .map(move |item| format!("{stem}{}", item.trim_matches([' ', '}'])))
         })
         .map(|path| {
             path.split("::").fold(module.to_vec(), |mut found, step| {

@@ -13,6 +13,7 @@ pub(crate) struct Traits {
     pub crosses: bool,
     pub contended: Vec<String>,
     pub remarks: Vec<String>,
+    pub members: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

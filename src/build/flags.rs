@@ -10,11 +10,17 @@ pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
 
-/// Takes back the one effect that [`NATIVE`] has on values. Elsewhere, every processor has a fused multiply-add.
-pub(crate) const UNFUSED: Option<&str> = if cfg!(target_arch = "x86_64") { Some("-ffp-contract=off") } else { None };
+/// How the flags begin with which a user says how to compile, rather than what to define, include or warn of.
+pub(crate) const CODE_OPTIONS: [&str; 3] = ["-O", "-f", "-m"];
 
-/// How the flags begin with which a user chooses the processor.
-pub(crate) const PROCESSOR_OPTIONS: [&str; 3] = ["-march=", "-mfma", "-mavx512"];
+/// For a user who has such flags: one that takes back an effect of ours on values, unless theirs begin like one of
+/// those after it. Elsewhere than on x86-64, every processor has a fused multiply-add without [`NATIVE`].
+pub(crate) const DEFERRING: &[(&str, &[&str])] = &[
+    ("-DFP_SCALAR_MATH", &["-ffast-math", "-Ofast", "-UFP_SCALAR_MATH"]),
+    #[cfg(target_arch = "x86_64")]
+    (UNFUSED, &["-march=", "-mfma", "-mavx512"]),
+];
+pub(crate) const UNFUSED: &str = "-ffp-contract=off";
 
 /// What a graph with C++ of its own asks for, and the first CUDA that has it.
 pub(crate) const CXX20: &str = "-std=c++2a";
@@ -24,9 +30,9 @@ pub(crate) const CXX20_CUDA: [u32; 2] = [12, 0];
 pub(crate) const STRICT: &str = "-DFP_STRICT";
 
 /// What to add so that a user who sets flags gets none of ours that change values.
-pub(crate) fn deferring_to(user_flags: &[String]) -> Option<String> {
-    let chooses = |flag: &String| PROCESSOR_OPTIONS.iter().any(|option| flag.starts_with(option));
-    UNFUSED.filter(|_| !user_flags.is_empty() && !user_flags.iter().any(chooses)).map(str::to_owned)
+pub(crate) fn deferring_to(user_flags: &[String]) -> impl Iterator<Item = &'static str> {
+    let has = |options: &[&str]| user_flags.iter().any(|flag| options.iter().any(|option| flag.starts_with(option)));
+    DEFERRING.iter().filter(move |(_, unless)| has(&CODE_OPTIONS) && !has(unless)).map(|(flag, _)| *flag)
 }
 
 /// Nsight needs the line information, which changes no instruction.

@@ -234,7 +234,12 @@ impl Builder {
     ) -> Result<Unit<'a>> {
         let mut flags = [owned(flags::LIBRARY), owned(flags::OPTIMISE), owned(&[flags::NATIVE])].concat();
         let is_hip = gpu.is_some_and(|gpu| gpu.vendor == Vendor::Hip) && file.role == Role::GpuSource;
-        flags.extend(flags::deferring_to(&self.host.user_flags).filter(|_| !is_hip));
+        // hipcc would apply it to the kernels too.
+        flags.extend(
+            flags::deferring_to(&self.host.user_flags)
+                .filter(|flag| !is_hip || *flag != flags::UNFUSED)
+                .map(String::from),
+        );
         flags.extend(found.compile.iter().cloned());
         if let Some(gpu) = gpu.filter(|_| file.role == Role::GpuSource) {
             let mut flags = gpu.compile_flags(self, &[flags, self.host.user_flags.clone()].concat())?;

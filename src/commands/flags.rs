@@ -103,7 +103,7 @@ enum LevelFlag {
     /// Every state and outermost map stays a site of its own
     #[value(name = "1")]
     Sites,
-    /// The same as 1
+    /// Maps may be fused, temporaries removed, and loops run in parallel
     #[value(name = "2")]
     Full,
 }

@@ -115,9 +115,9 @@ def with_dace(graph: Path, arguments: Path) -> Arrays | None:
     return dict(np.load(output)) if process.exitcode == 0 else None
 
 
-def with_flowprobe(binary: str, graph: Path, arguments: Path, **environment: str) -> Arrays:
+def with_flowprobe(binary: str, graph: Path, arguments: Path, level: int = 1, **environment: str) -> Arrays:
     output = graph.with_name("flowprobe.npz")
-    command = [binary, "run", str(graph), "--args", str(arguments), "--output", str(output)]
+    command = [binary, "run", str(graph), "--args", str(arguments), "--output", str(output), f"-O{level}"]
     subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
     return dict(np.load(output))
 
@@ -146,7 +146,9 @@ def judge(binary: str, graph: Path, arguments: Path, expected: Arrays) -> tuple[
         ours = with_flowprobe(binary, graph, arguments)
         wrong = differing(ours, expected)
         if not wrong:
-            return AGREES, ""
+            wrong = differing(with_flowprobe(binary, graph, arguments, level=2), expected)
+            is_excused = not wrong or set(wrong) <= set(racing(binary, graph, arguments))
+            return (AGREES, "") if is_excused else (DIFFERS, f"in {wrong} at -O2")
         if set(wrong) <= set(racing(binary, graph, arguments)):
             return GRAPH_RACES, f"in {wrong}"
     except subprocess.CalledProcessError as failure:

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use flowprobe::{GraphBuilder, Type};
 
 use crate::support::made::{SUM, save, values};
+use crate::support::measuring::summary;
 use crate::support::{Array, Finish, Sandbox, vector};
 
 /// Adds up the columns of a matrix.
@@ -47,7 +48,65 @@ fn a_dump_shows_what_each_level_has_decided() {
     assert!(dump("-O0", "divide").contains("b[j] atomic sum= "));
     assert!(dump("-O1", "divide").contains("b[j] alone sum= "));
     assert_eq!(dump("-O0", "sums"), dump("-O0", "split"));
-    sandbox.on("codegen", &graph, &["-o", "out", "--dump", "fuse"]).exits_with(2);
+    sandbox.on("codegen", &graph, &["-o", "out", "--dump", "absent"]).exits_with(2);
+}
+
+/// `b[i] = t[i] + t[i - 1]`, where `t = 2 * a` comes from a marked map in an earlier state.
+fn two_stages(sandbox: &Sandbox) -> PathBuf {
+    let mut graph = GraphBuilder::new("stages");
+    graph.array("a", Type::Int64, "N");
+    graph.array("b", Type::Int64, "N");
+    graph.transient("t", Type::Int64, "N");
+    graph.state("first", |state| {
+        let scale = state.map("scale", "i=0:N", |each| {
+            each.tasklet("twice", "y = 2 * x").input("x", "a[i]").output("y", "t[i]");
+        });
+        scale.instrument("Timer");
+    });
+    graph.state("second", |state| {
+        state.map("pair", "i=1:N", |each| {
+            each.tasklet("add", "y = x + w").input("x", "t[i]").input("w", "t[i - 1]").output("y", "b[i]");
+        });
+    });
+    save(sandbox, graph)
+}
+
+#[test]
+fn a_fused_site_has_the_marks_and_the_names_of_its_members() {
+    let sandbox = Sandbox::new();
+    let inputs = [("a", vector(&[1_i64, 2, 3])), ("b", vector(&[0_i64; 3]))];
+    let mut command = sandbox.run_command(two_stages(&sandbox), inputs, &["-O2", "-i", "auto=scale", "-i", "memory"]);
+    let said = command.succeeds().stderr;
+    assert_eq!(values::<i64>(&sandbox.outputs(), "b"), [0, 6, 10]);
+    assert!(!said.contains("not honoured"), "{said}");
+    let report = summary(&sandbox, "flowprobe-reports");
+    let timed = Vec::from_iter(report["regions"].as_array().unwrap().iter().filter(|own| own["kind"] == "map"));
+    assert_eq!(timed.len(), 2, "{timed:?}");
+    assert!(
+        timed.iter().all(|own| own["name"] == "pair" && own["members"] == serde_json::json!(["scale"])),
+        "{timed:?}"
+    );
+    assert_eq!(report["memory"], serde_json::json!([]), "the temporary is gone");
+}
+
+#[test]
+fn a_caller_whose_arrays_overlap_gets_the_maps_one_after_another() {
+    let sandbox = Sandbox::new();
+    sandbox.on("build", two_stages(&sandbox), &["-O2", "-o", "."]).succeeds();
+    sandbox.write(
+        "main.c",
+        r#"#include <stdio.h>
+        #include "stages.h"
+        int main(void) {
+          int64_t both[] = {1, 2, 3, 4};
+          stages_state_t* state = __dace_init_stages(4);
+          __program_stages(state, both, both, 4);
+          for (int i = 0; i < 4; ++i) printf("%d ", (int)both[i]);
+          return __dace_exit_stages(state);
+        }"#,
+    );
+    sandbox.command("cc").args(["main.c", "-L.", "-lstages", "-Wl,-rpath,$ORIGIN", "-o", "host"]).succeeds();
+    assert_eq!(sandbox.command(sandbox.path("host")).succeeds().stdout, "1 6 10 14 ");
 }
 
 /// The loop IR of a loop over the `int32` symbol `i`, whose body adds one to `changed`.

@@ -123,6 +123,9 @@ fn markers_alone_write_no_report_and_nothing_selected_needs_no_runtime() {
     host(&sandbox, &[], body).succeeds();
     assert!(!sandbox.path("regions/libflowprobe_rt.so.1").exists());
     host(&sandbox, &["-i", "tx:sdfg", "--gpu", "hip"], body).succeeds();
-    assert_eq!(sandbox.read("log").replace("roctx64 ", ""), "push step\npush sdfg_smooth\npop\npop\npush exit_smooth\npop\n");
+    assert_eq!(
+        sandbox.read("log").replace("roctx64 ", ""),
+        "push step\npush sdfg_smooth\npop\npop\npush exit_smooth\npop\n"
+    );
     assert!(!sandbox.path("r").exists());
 }

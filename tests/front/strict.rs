@@ -114,13 +114,28 @@ fn a_caller_who_sets_flags_gets_no_fused_multiply_add_of_ours() {
     assert_eq!(values::<f64>(&sandbox.outputs(), "a"), Vec::from_iter(a.iter().map(|x| x * x + x / 3.0)));
 
     sandbox.on("codegen", &graph, &["-o", "out"]).succeeds();
-    for (flags, is_unfused) in [("", false), ("-O2", true), ("-O2 -march=native", false)] {
+    for (flags, is_unfused) in [("-g", false), ("-O2", true), ("-O2 -march=native", false)] {
         let log = sandbox.command("sh").args(["-x", "out/build.sh"]).env("CXXFLAGS", flags).succeeds().stderr;
         assert_eq!(
             log.lines().any(|line| line.contains("blend.cpp") && line.contains("-ffp-contract=off")),
             is_unfused,
             "{flags}"
         );
+    }
+}
+
+#[test]
+fn the_maths_library_s_own_results_are_kept_where_they_are_asked_for() {
+    let sandbox = Sandbox::new();
+    let mut graph = GraphBuilder::new("maths");
+    graph.array("a", Type::Float64, "N");
+    let code = "y = math.exp(x) + math.pow(x, 3.0) + x ** 3.0";
+    graph.state("only", |state| _ = state.mapped_tasklet("each", "i=0:N", &[("x", "a[i]")], code, &[("y", "a[i]")]));
+    let (graph, a) = (save(&sandbox, graph), Vec::from_iter((1..1000).map(|at| f64::from(at) / 97.0)));
+    let expected = Vec::from_iter(a.iter().map(|x| x.exp() + x.powf(std::hint::black_box(3.0)) + x * x * x));
+    for (flags, own) in [("-O3 -ffp-contract=off", &[][..]), ("", &["--strict-fp"])] {
+        sandbox.run_command(&graph, [("a", vector(&a))], own).env("CXXFLAGS", flags).succeeds();
+        assert_eq!(values::<f64>(&sandbox.outputs(), "a"), expected, "{flags} {own:?}");
     }
 }
 

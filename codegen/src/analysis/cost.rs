@@ -28,6 +28,11 @@ pub fn of_map(map: &Map) -> Option<Expr> {
     Some(estimate.own_loops(map) * (estimate.list(&map.body)? + Expr::Int(1 + CACHE_LINE * scattered)))
 }
 
+/// The work of one iteration, if that is a constant.
+pub fn of_iteration(map: &Map) -> Option<i64> {
+    Estimate::before(map).list(&map.body)?.as_int()
+}
+
 /// The number of a map's own iterations.
 pub fn iterations(map: &Map) -> Expr {
     Estimate::before(map).own_loops(map)

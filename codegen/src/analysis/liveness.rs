@@ -4,7 +4,7 @@ use super::access::{self, Access, How, Part, Region};
 use super::affine::{Poly, difference};
 use super::effects::Effects;
 use super::ranges::Ranges;
-use crate::loops::{Axis, Expr, Stmt, VarId, Vars, jumps_out};
+use crate::loops::{Axis, Expr, Stmt, VarId, VarSet, Vars, jumps_out};
 
 /// The answer is yes wherever it is not known that each element is written before it is read.
 pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
@@ -15,6 +15,39 @@ pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
 pub fn is_live_given(body: &[Stmt], effects: &Effects, var: VarId, vars: &Vars) -> bool {
     let mut ranges = Ranges::new(&[], body, effects, vars);
     effects.kept.contains(&var) || !Liveness { var }.list(body, &mut Vec::new(), &mut ranges)
+}
+
+/// The variables that `body` may read before it has assigned them as a whole: the same answer, for all scalars at once.
+pub fn scalars_live_into(body: &[Stmt]) -> VarSet {
+    fn list(body: &[Stmt], assigned: &mut VarSet, live: &mut VarSet) {
+        let before = assigned.len();
+        for stmt in body {
+            if let Stmt::Label(_) = stmt {
+                assigned.truncate(before);
+            }
+            let counter = if let Stmt::For(counted) = stmt { Some(counted.axis.var) } else { None };
+            access::of_statement(stmt, &mut |Access { var, how, part }| match (how, part) {
+                (How::Write, Part::Variable) => _ = assigned.insert(var),
+                (How::Modify, _) if counter == Some(var) => _ = assigned.insert(var),
+                _ if assigned.contains(&var) && !matches!(how, How::Keep) => {}
+                _ => _ = live.insert(var),
+            });
+            let (here, mut arms) = (assigned.len(), Vec::new());
+            match stmt {
+                Stmt::Site(_, inner) | Stmt::Block(inner) => list(inner, assigned, live),
+                _ => stmt.for_each_list(&mut |inner| {
+                    list(inner, assigned, live);
+                    arms.push(assigned.split_off(here));
+                }),
+            }
+            if let (Stmt::If(..), [then, otherwise]) = (stmt, &arms[..]) {
+                assigned.extend(then.intersection(otherwise));
+            }
+        }
+    }
+    let mut live = VarSet::default();
+    list(body, &mut VarSet::default(), &mut live);
+    live
 }
 
 /// What has certainly been written: the variable itself, or a box of its buffer by its two corners.

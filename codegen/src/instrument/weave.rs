@@ -13,6 +13,7 @@ use crate::provider::Provider;
 use crate::provider::TeamProbe;
 use crate::site::Context;
 use crate::site::Element;
+use crate::site::Member;
 use crate::site::Nesting;
 use crate::site::{SiteKind, Traits};
 use crate::tree::Site;
@@ -229,10 +230,18 @@ impl<'a> Weaver<'a> {
         requests
     }
 
+    /// Those of the site at hand.
+    fn members(&self) -> &[Member] {
+        self.outcomes.traits.last().map_or(&[], |traits| &traits.members)
+    }
+
     /// A selected state or graph covers its parts just as a marked one does.
     fn selects(&self, selection: &Selection, index: usize, site: &Site) -> bool {
         let provider = &*self.providers[selection.provider];
-        if matches(selection, provider, site) {
+        let takes = |own: &Member| {
+            selection.takes_kind(provider, own.kind, site.in_map) && selection.takes_name(&own.name, &own.label)
+        };
+        if matches(selection, provider, site) || (provider.suits(site.kind) && self.members().iter().any(takes)) {
             return true;
         }
         let Some(owner) = site.kind.owner().filter(|_| provider.covers_parts() && provider.suits(site.kind)) else {
@@ -340,11 +349,12 @@ impl<'a> Weaver<'a> {
                     ),
                     _ => (site.kind, site.element, request.provider),
                 };
-                self.outcomes
-                    .of_mark
-                    .entry(key)
-                    .and_modify(|known| merge(known, outcome))
-                    .or_insert_with(|| outcome.clone());
+                let members =
+                    Vec::from_iter(self.members().iter().map(|own| (own.kind, own.element, request.provider)));
+                for key in members.into_iter().chain([key]) {
+                    let known = self.outcomes.of_mark.entry(key);
+                    known.and_modify(|known| merge(known, outcome)).or_insert_with(|| outcome.clone());
+                }
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod buffer;
+mod duplicate;
 mod expr;
 mod nest;
 mod op;

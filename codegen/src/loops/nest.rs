@@ -72,6 +72,17 @@ impl For {
         let test = test.map(|step| if step > 0 { Binary::Lt } else { Binary::Gt });
         For { axis, test, declares: true, guard: None, independent: false, hint: None, body }
     }
+
+    /// Whether it takes the very values that its axis has, as a map would.
+    pub fn follows_axis(&self) -> bool {
+        let test = self
+            .axis
+            .step
+            .as_int()
+            .filter(|step| *step != 0)
+            .map(|step| if step > 0 { Binary::Lt } else { Binary::Gt });
+        test.is_some() && test == self.test
+    }
 }
 
 /// How a loop is to be run.

@@ -53,6 +53,8 @@ pub struct Apart {
     pub test: Expr,
     /// The arrays that it says nothing about, since it is not known how far they reach.
     pub untested: VarSet,
+    /// Whether a pass has made use of it in a version of the whole call.
+    pub is_relied_on: bool,
 }
 
 impl Apart {

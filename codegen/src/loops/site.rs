@@ -6,8 +6,8 @@ use std::ops::{Index, IndexMut};
 
 use flowprobe_ir::{Meta, Name, Type};
 
-use super::{Expr, Window, Work};
-use crate::site::{Context, Element, Nesting, SiteKind, Traits};
+use super::{Expr, VarId, Window, Work};
+use crate::site::{Context, Element, Member, Nesting, SiteKind, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
@@ -125,6 +125,25 @@ impl Site {
         }
     }
 
+    /// Whether it offers values that no statement in it uses, which so have to exist there.
+    pub fn shows_data(&self) -> bool {
+        self.kind == SiteKind::Access || matches!(self.detail, Detail::State { symbols: Some(_), .. })
+    }
+
+    /// Calls `visit` on the variables in those.
+    pub fn for_each_shown(&self, visit: &mut dyn FnMut(VarId)) {
+        let shown: Vec<&Expr> = match &self.detail {
+            Detail::State { symbols: Some(mark), .. } => {
+                mark.symbols.iter().map(|own| &own.2).chain(&mark.condition).collect()
+            }
+            Detail::Data { data, condition } if self.shows_data() => {
+                data.iter().flat_map(|(_, own)| own.expressions()).chain(condition).collect()
+            }
+            _ => return,
+        };
+        shown.into_iter().for_each(|expr| expr.walk(&mut |part| part.as_var().into_iter().for_each(&mut *visit)));
+    }
+
     /// How a message names it.
     pub fn describe(&self) -> String {
         match self.kind {
@@ -146,6 +165,26 @@ impl Sites {
 
     pub fn iter(&self) -> impl Iterator<Item = &Site> {
         self.0.iter()
+    }
+
+    /// Makes `site` stand for `member` too, whose code it now holds, with the marks of both.
+    pub fn absorb(&mut self, site: SiteId, member: SiteId) {
+        let own = &self[member];
+        // A part has the marks of its state or graph, which are not for what takes it in.
+        let marks = if own.kind.owner().is_none() { own.meta.marks.clone() } else { Vec::new() };
+        let mut members = own.traits.members.clone();
+        members.push(Member {
+            name: own.name(),
+            label: own.meta.label.to_string(),
+            kind: own.kind,
+            element: own.element,
+        });
+        let site = &mut self[site];
+        members.retain(|member| !site.traits.members.contains(member));
+        site.traits.members.append(&mut members);
+        for mark in marks {
+            site.meta.marks.extend((!site.meta.marks.contains(&mark)).then_some(mark));
+        }
     }
 
     /// Leaves a remark, unless the site has it already.

@@ -209,6 +209,21 @@ impl Value {
             _ if op.is_logical() => Expr::binary(op, self.truth(), other.truth()).into(),
             _ if op.is_comparison() => self.compare(op, other),
             _ if op.is_shift() => self.shift(op, other),
+            Binary::Pow
+                if common.is_float()
+                    && let Some((Op::Literal(Literal::Real(bits)), _)) = other.ex.parts() =>
+            {
+                // As in DaCe, the operator with such a literal never calls `pow`.
+                match f64::from_bits(*bits) {
+                    0.5 if let Some((root, ty)) = crate::functions::find("sqrt", std::slice::from_ref(&common)) => {
+                        Expr::apply(Op::Builtin(root), ty, [self.cast(&common).exact()]).into()
+                    }
+                    power if power.fract() == 0.0 && power.abs() <= 4.0 => {
+                        self.cast(&common).arithmetic(op, Value::integer(power as i128))
+                    }
+                    _ => self.arithmetic(op, other),
+                }
+            }
             _ => self.arithmetic(op, other),
         })
     }

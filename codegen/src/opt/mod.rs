@@ -6,11 +6,15 @@
 pub mod arena;
 pub mod copies;
 pub mod divide;
+pub mod fuse;
 pub mod narrow;
 pub mod order;
 pub mod overlap;
+pub mod parallel;
 pub mod private;
 pub mod restrict;
+pub mod scalars;
 pub mod small;
 pub mod strict;
 pub mod sums;
+pub mod versions;

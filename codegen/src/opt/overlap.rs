@@ -21,7 +21,7 @@ pub fn declare(program: &mut Program) {
         let (test, untested) = are_apart(&program.call.body[at..], program);
         let var = program.vars.add("apart", Type::Bool);
         program.call.body.insert(at, Stmt::Declare(var, Some(Expr::bool(false))));
-        program.apart = Some(Apart { var, test, untested });
+        program.apart = Some(Apart { var, test, untested, is_relied_on: false });
     }
 }
 

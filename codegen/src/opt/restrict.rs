@@ -8,6 +8,11 @@ pub fn run(program: &mut Program) {
     program.bottom_up(&mut |program, stmt, around| {
         let Stmt::Outlined(function) = stmt else { return };
         let (restrict, remark) = choose(function, program.apart.as_ref(), &program.vars);
+        let (restrict, remark) = match (restrict, around.is_apart) {
+            (Restrict::IfApart, Some(true)) => (Restrict::All, "runs only where the caller's arrays are apart"),
+            (Restrict::IfApart, Some(false)) => (Restrict::Own, "runs only where the caller's arrays overlap"),
+            _ => (restrict, remark),
+        };
         function.restrict = restrict;
         program.sites.remark(around.site, "restrict", remark, "");
     });

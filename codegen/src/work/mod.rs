@@ -15,7 +15,7 @@ mod walk;
 
 use crate::loops::Program;
 
-/// Gives the host's sites their work and their nesting. It runs on the program as lowering left it, so that no pass changes a count.
+/// Gives the host's sites their work and their nesting. It runs before any pass but those that fuse.
 pub(crate) fn count(program: &mut Program) {
     program.with_call(|program, body, _| walk::Walker::new(program).list(body));
     program.with_call(|program, body, call| {

@@ -51,6 +51,11 @@ impl<'p> Walker<'p> {
 
     pub fn statement(&mut self, stmt: &Stmt) -> Summary {
         match stmt {
+            // The version for arrays that overlap has the same operations, and seldom runs.
+            Stmt::If(_, usual, other) if self.program.tests_apart(stmt) => {
+                self.list(other);
+                self.list(usual)
+            }
             Stmt::If(condition, then, otherwise) => {
                 let (then, otherwise) = (self.list(then), self.list(otherwise));
                 let mut summary =

@@ -21,7 +21,7 @@ pub(super) enum Case {
 }
 
 /// The functions whose vector forms the generated code can call.
-const VECTOR_FORMS: [&str; 7] = ["exp", "log", "sin", "cos", "pow", "tanh", "erf"];
+const VECTOR_FORMS: &str = "exp log sin cos pow tan asin acos atan sinh cosh tanh asinh acosh atanh exp2 expm1 log2 log10 log1p cbrt erf erfc atan2 hypot";
 
 pub(super) fn of(kind: Kind, case: &Case, language: Language) -> String {
     let text = match (kind, case, language) {
@@ -92,12 +92,9 @@ fn for_function(name: &str) -> String {
     let apart = "to a map of their own with no branch, where they are vectorised";
     if name == "pow" {
         format!("Write a fixed power with products and sqrt, or move the calls {apart}")
-    } else if VECTOR_FORMS.contains(&name) {
+    } else if VECTOR_FORMS.split(' ').any(|own| own == name) {
         format!("Move the calls that need no earlier iteration {apart}")
     } else {
-        format!(
-            "{name} has no vector form: compute it once for each value, or write it with {}",
-            VECTOR_FORMS.join(", ")
-        )
+        format!("{name} has no vector form: compute it once for each value, or write it with exp, log and pow")
     }
 }

@@ -44,6 +44,7 @@ pub(crate) fn region(report: &Report, index: usize) -> Value {
             "method": region.method(), "samples": report.samples_of(region).map(|[_, inside]| inside.count),
             "share_error": report.share_error(region), "callees": report.own_samples(region).and_then(callees),
             "functions": Some(report.functions_in(region)).filter(|names| !names.is_empty()).map(Vec::from_iter),
+            "members": report.modules[region.module].description.traits(region.site).map(|own| &own.members).filter(|own| !own.is_empty()),
             "kernels": Some(Vec::from_iter(kernels)).filter(|versions| !versions.is_empty()),
         }),
     ];

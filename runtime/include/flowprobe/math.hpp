@@ -5,23 +5,30 @@
 
 // Lets g++ call glibc's vector forms (within 4 units in the last place) from vectorised loops.
 #if defined(__GLIBC__) && defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && \
-    !defined(__CUDACC__) && !defined(__NVCOMPILER) && !defined(FP_SCALAR_MATH)
+    !defined(__CUDACC__) && !defined(__NVCOMPILER) && !defined(FP_SCALAR_MATH) && !defined(FP_STRICT)
 #define FP_VECTOR_FORM(name)                                                 \
   extern "C" __attribute__((simd("notinbranch"))) double name(double) noexcept; \
   extern "C" __attribute__((simd("notinbranch"))) float name##f(float) noexcept;
+#define FP_VECTOR_FORM_OF_TWO(name)                                                     \
+  extern "C" __attribute__((simd("notinbranch"))) double name(double, double) noexcept; \
+  extern "C" __attribute__((simd("notinbranch"))) float name##f(float, float) noexcept;
 #if __GLIBC_PREREQ(2, 23)
 FP_VECTOR_FORM(exp)
 FP_VECTOR_FORM(log)
 FP_VECTOR_FORM(sin)
 FP_VECTOR_FORM(cos)
-extern "C" __attribute__((simd("notinbranch"))) double pow(double, double) noexcept;
-extern "C" __attribute__((simd("notinbranch"))) float powf(float, float) noexcept;
+FP_VECTOR_FORM_OF_TWO(pow)
 #endif
 #if __GLIBC_PREREQ(2, 35)
-FP_VECTOR_FORM(tanh)
-FP_VECTOR_FORM(erf)
+FP_VECTOR_FORM(tan) FP_VECTOR_FORM(asin) FP_VECTOR_FORM(acos) FP_VECTOR_FORM(atan)
+FP_VECTOR_FORM(sinh) FP_VECTOR_FORM(cosh) FP_VECTOR_FORM(tanh) FP_VECTOR_FORM(asinh)
+FP_VECTOR_FORM(acosh) FP_VECTOR_FORM(atanh) FP_VECTOR_FORM(exp2) FP_VECTOR_FORM(expm1)
+FP_VECTOR_FORM(log2) FP_VECTOR_FORM(log10) FP_VECTOR_FORM(log1p) FP_VECTOR_FORM(cbrt)
+FP_VECTOR_FORM(erf) FP_VECTOR_FORM(erfc)
+FP_VECTOR_FORM_OF_TWO(atan2) FP_VECTOR_FORM_OF_TWO(hypot)
 #endif
 #undef FP_VECTOR_FORM
+#undef FP_VECTOR_FORM_OF_TWO
 #endif
 
 // The functions that the C library has under the same name, as lists for X macros.

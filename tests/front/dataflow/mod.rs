@@ -11,6 +11,7 @@ mod generate;
 mod gpu;
 mod interpret;
 mod number;
+mod pipelines;
 mod program;
 mod search;
 mod show;
@@ -32,6 +33,28 @@ const OPTIMISED_EVERY: u64 = 16;
 fn random_graphs_do_what_the_interpreter_does() {
     let (optimised, others) = search::seeds(0..480).partition(|seed| seed % OPTIMISED_EVERY == 0);
     search::check(&[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())]);
+}
+
+#[test]
+fn random_pipelines_do_what_the_interpreter_does() {
+    let seeds = search::seeds(0..320);
+    let remarks = |seed| {
+        let graph = flowprobe::Graph::new(build::graph("one", &pipelines::program(seed)).build().unwrap()).unwrap();
+        graph.dump(flowprobe::codegen::Level::O2, &Default::default(), "join").unwrap()
+    };
+    let dumps = Vec::from_iter(seeds.clone().take(320).map(remarks));
+    for remark in
+        ["computes a temporary's elements", "is not fused", "is made of loops", "stays a loop", "has a plain version"]
+    {
+        let count = dumps.iter().filter(|dump| dump.contains(remark)).count();
+        println!("{count} of {}: {remark}", dumps.len());
+        assert!(count >= dumps.len() / 20, "{remark}");
+    }
+    let (optimised, others) = seeds.partition(|seed| seed % OPTIMISED_EVERY == 0);
+    search::check_made_by(
+        pipelines::program,
+        &[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())],
+    );
 }
 
 #[test]
@@ -61,6 +84,7 @@ fn a_wrong_element_is_blamed_on_its_program() {
 #[ignore = "needs clang with libomp and ThreadSanitizer"]
 fn random_graphs_have_no_races() {
     search::check(&[(search::seeds(1000..1480).collect(), Toolchain::sanitized())]);
+    search::check_made_by(pipelines::program, &[(search::seeds(1000..1160).collect(), Toolchain::sanitized())]);
 }
 
 #[test]

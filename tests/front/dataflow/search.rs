@@ -38,12 +38,13 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 /// Asserts that each seed's program does what the interpreter says. The seeds come in groups, each with a toolchain.
-pub fn check(groups: &[(Vec<u64>, Toolchain)]) {
+/// Returns how many graphs have each feature.
+pub fn check_made_by(make: fn(u64) -> Program, groups: &[(Vec<u64>, Toolchain)]) -> BTreeMap<String, usize> {
     let start = Instant::now();
     let batches: Vec<_> =
         groups.iter().flat_map(|(seeds, toolchain)| seeds.chunks(BATCH).map(move |some| (some, toolchain))).collect();
     let (mut failures, mut counts, mut programs, mut calls) = (Vec::new(), BTreeMap::new(), 0, 0);
-    for (surveyed, failed) in on_every_core(&batches, |(seeds, toolchain)| check_batch(seeds, toolchain)) {
+    for (surveyed, failed) in on_every_core(&batches, |(seeds, toolchain)| check_batch(make, seeds, toolchain)) {
         for (features, own_calls) in surveyed {
             features.into_iter().for_each(|feature| *counts.entry(feature).or_insert(0) += 1);
             (programs, calls) = (programs + 1, calls + own_calls);
@@ -56,16 +57,26 @@ pub fn check(groups: &[(Vec<u64>, Toolchain)]) {
     );
     report(&failures);
     assert!(programs > 0 && failures.is_empty(), "{} failures in {programs} graphs", failures.len());
+    counts
+}
+
+/// The same for the programs that have all the features.
+pub fn check(groups: &[(Vec<u64>, Toolchain)]) {
     let on_gpu = groups.iter().any(|(_, toolchain)| toolchain.emulator.is_some());
+    let counts = check_made_by(if on_gpu { gpu::program } else { generate::program }, groups);
+    let programs: usize = groups.iter().map(|(seeds, _)| seeds.len()).sum();
     let expected = if on_gpu { features::expected_on_gpu() } else { features::expected() };
     let missing: Vec<_> = expected.into_iter().filter(|feature| !counts.contains_key(feature)).collect();
     assert!(programs < VARIED || missing.is_empty(), "no graph has {missing:?}");
 }
 
 /// Each program's features and number of calls, and the failures.
-fn check_batch<'t>(seeds: &[u64], toolchain: &'t Toolchain) -> (Vec<(Features, usize)>, Vec<Failure<'t>>) {
-    let program = if toolchain.emulator.is_some() { gpu::program } else { generate::program };
-    let cases: Vec<_> = seeds.iter().map(|seed| Case::new(program(*seed))).collect();
+fn check_batch<'t>(
+    make: fn(u64) -> Program,
+    seeds: &[u64],
+    toolchain: &'t Toolchain,
+) -> (Vec<(Features, usize)>, Vec<Failure<'t>>) {
+    let cases: Vec<_> = seeds.iter().map(|seed| Case::new(make(*seed))).collect();
     let mut failures = Vec::new();
     for &level in LEVELS {
         for (case, verdict) in cases.iter().zip(batch::check(&Vec::from_iter(&cases), level, toolchain, 1)) {

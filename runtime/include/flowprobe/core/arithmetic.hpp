@@ -166,7 +166,7 @@ FP_HD constexpr detail::common<A, B> pow(A base, B exponent) {
   } else if constexpr (detail::is_integer<B>) {
     return T(detail::whole_power(W(base), exponent));
   } else {
-#if !defined(__CUDACC__) && !defined(__HIPCC__)
+#if !defined(__CUDACC__) && !defined(__HIPCC__) && !defined(FP_SCALAR_MATH) && !defined(FP_STRICT)
     const W power = W(exponent);
     if (__builtin_constant_p(power)) {
       if (power == W(0.5)) return T(detail::libm_sqrt(W(base)));

@@ -1,0 +1,104 @@
+"""Programs as modellers write them: whole-array expressions, and loops that came from Fortran."""
+
+import dace
+import numpy as np
+
+I, J, K, T = (dace.symbol(name) for name in "IJKT")  # noqa: E741
+Field = dace.float64[K, J, I]
+Plane = dace.float64[J, I]
+
+
+@dace.program
+def limited_diffusion(u: Field, out: Field, weight: Field) -> None:
+    lap = 4.0 * u[:, 1:-1, 1:-1] - (u[:, 2:, 1:-1] + u[:, :-2, 1:-1] + u[:, 1:-1, 2:] + u[:, 1:-1, :-2])
+    along = lap[:, 1:-1, 1:] - lap[:, 1:-1, :-1]
+    east = np.where(along * (u[:, 2:-2, 2:-1] - u[:, 2:-2, 1:-2]) > 0, 0.0, along)
+    across = lap[:, 1:, 1:-1] - lap[:, :-1, 1:-1]
+    north = np.where(across * (u[:, 2:-1, 2:-2] - u[:, 1:-2, 2:-2]) > 0, 0.0, across)
+    change = east[:, :, 1:] - east[:, :, :-1] + north[:, 1:, :] - north[:, :-1, :]
+    out[:, 2:-2, 2:-2] = u[:, 2:-2, 2:-2] - weight[:, 2:-2, 2:-2] * change
+
+
+@dace.program
+def heat_steps(a: Plane, b: Plane) -> None:
+    for _ in range(T):
+        b[1:-1, 1:-1] = 0.2 * (a[1:-1, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] + a[2:, 1:-1] + a[:-2, 1:-1])
+        a[1:-1, 1:-1] = 0.2 * (b[1:-1, 1:-1] + b[1:-1, :-2] + b[1:-1, 2:] + b[2:, 1:-1] + b[:-2, 1:-1])
+
+
+@dace.program
+def staggered_waves(h: Plane, u: Plane, v: Plane) -> None:
+    for _ in range(T):
+        u[:, 1:] -= 0.1 * (h[:, 1:] - h[:, :-1])
+        v[1:, :] -= 0.1 * (h[1:, :] - h[:-1, :])
+        h[:-1, :-1] -= 0.1 * (u[:-1, 1:] - u[:-1, :-1] + v[1:, :-1] - v[:-1, :-1])
+
+
+@dace.program
+def saturation(heat: Field, pressure: Field, vapour: Field, cloud: Field) -> None:
+    kelvin = 250.0 + 50.0 * heat
+    saturated = 0.622 * 611.2 * np.exp(17.67 * (kelvin - 273.15) / (kelvin - 29.65)) / (5e4 + 5e4 * pressure)
+    cloud[:] = np.maximum(0.02 * vapour - saturated, 0.0) / (1.0 + 1e-3 * np.log(kelvin))
+
+
+@dace.program
+def kinetic_energy(u: Field, v: Field, density: Field, total: dace.float64[1]) -> None:
+    total[0] = np.sum(0.5 * density * (u * u + v * v))
+
+
+@dace.program
+def vorticity(u: Field, v: Field, metric: Plane, out: Field) -> None:
+    curl = (v[:, :-1, 1:] - v[:, :-1, :-1]) - (u[:, 1:, :-1] - u[:, :-1, :-1])
+    out[:, :-1, :-1] = metric[:-1, :-1] * curl + 1e-4
+
+
+@dace.program
+def column_solver(a: Field, b: Field, x: Field, c: Field) -> None:
+    for j in range(J):
+        for i in range(I):
+            for k in range(1, K):
+                pivot = 1.0 / (4.0 + b[k, j, i] - a[k, j, i] * c[k - 1, j, i])
+                c[k, j, i] = a[k, j, i] * pivot
+                x[k, j, i] = (x[k, j, i] - a[k, j, i] * x[k - 1, j, i]) * pivot
+    for j in range(J):
+        for i in range(I):
+            for k in range(K - 2, -1, -1):
+                x[k, j, i] = x[k, j, i] - c[k, j, i] * x[k + 1, j, i]
+
+
+@dace.program
+def sedimentation(rain: Field, speed: Field, flux: Field) -> None:
+    for k in range(1, K):
+        for j in range(J):
+            for i in range(I):
+                falling = rain[k, j, i] + flux[k - 1, j, i]
+                flux[k, j, i] = falling * (1.0 - np.exp(-speed[k, j, i]))
+                rain[k, j, i] = falling - flux[k, j, i]
+
+
+@dace.program
+def autoconversion(cloud: Field, rain: Field, heat: Field) -> None:
+    for k in range(K):
+        for j in range(J):
+            for i in range(I):
+                if cloud[k, j, i] > 0.3:
+                    rate = 0.1 * (cloud[k, j, i] - 0.3)
+                    if heat[k, j, i] < 0.5:
+                        rate = 0.5 * rate
+                    cloud[k, j, i] -= rate
+                    rain[k, j, i] += rate
+
+
+@dace.program
+def hydrostatic(heat: Field, height: Field) -> None:
+    for k in range(1, K):
+        height[k] = height[k - 1] + 29.3 * 0.5 * (heat[k] + heat[k - 1])
+
+
+#: Each with its sizes.
+DEEP, WIDE = {"I": 192, "J": 192, "K": 80}, {"I": 1000, "J": 1000, "T": 10}
+PROGRAMS = [
+    *((program, WIDE) for program in (heat_steps, staggered_waves)),
+    *((program, DEEP) for program in (limited_diffusion, saturation, kinetic_energy, vorticity)),
+    *((program, DEEP) for program in (column_solver, sedimentation, autoconversion, hydrostatic)),
+]
