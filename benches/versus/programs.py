@@ -5,6 +5,7 @@ import numpy as np
 
 I, J, K, T = (dace.symbol(name) for name in "IJKT")  # noqa: E741
 Field = dace.float64[K, J, I]
+Columns = dace.float64[J, I, K]
 Plane = dace.float64[J, I]
 
 
@@ -95,10 +96,90 @@ def hydrostatic(heat: Field, height: Field) -> None:
         height[k] = height[k - 1] + 29.3 * 0.5 * (heat[k] + heat[k - 1])
 
 
+@dace.program
+def implicit_mixing(heat: Columns, mixing: Columns, source: Columns) -> None:
+    """A tridiagonal system in each column, a level at a time, with the levels side by side in memory."""
+    ratio, rest = np.empty_like(heat), np.empty_like(heat)
+    ratio[:, :, 0] = -mixing[:, :, 0] / (1.0 + mixing[:, :, 0])
+    rest[:, :, 0] = (heat[:, :, 0] + source[:, :, 0]) / (1.0 + mixing[:, :, 0])
+    for k in range(1, K):
+        below, above = -mixing[:, :, k - 1], -mixing[:, :, k]
+        pivot = 1.0 / (1.0 - below - above - below * ratio[:, :, k - 1])
+        ratio[:, :, k] = above * pivot
+        rest[:, :, k] = (heat[:, :, k] + source[:, :, k] - below * rest[:, :, k - 1]) * pivot
+    heat[:, :, K - 1] = rest[:, :, K - 1]
+    for k in range(K - 2, -1, -1):
+        heat[:, :, k] = rest[:, :, k] - ratio[:, :, k] * heat[:, :, k + 1]
+
+
+@dace.program
+def adjustment(heat: Field, vapour: Field, cloud: Field) -> None:
+    """Newton's method at each point that is moist enough."""
+    for k, j, i in dace.map[0:K, 0:J, 0:I]:
+        kelvin = 250.0 + 50.0 * heat[k, j, i]
+        change = 0.0
+        if vapour[k, j, i] > 0.4:
+            first = 0.0038 * np.exp(17.27 * (kelvin - 273.0) / (kelvin - 36.0))
+            change = (0.02 * vapour[k, j, i] - first) / (1.0 + first * 1e7 / (kelvin - 36.0) ** 2)
+            kelvin = kelvin + 2490.0 * change
+            second = 0.0038 * np.exp(17.27 * (kelvin - 273.0) / (kelvin - 36.0))
+            change = change + (0.02 * vapour[k, j, i] - change - second) / (1.0 + second * 1e7 / (kelvin - 36.0) ** 2)
+        cloud[k, j, i] = max(cloud[k, j, i] + change, 0.0)
+
+
+@dace.program
+def radiation(depth: Field, emission: Field, heating: Field) -> None:
+    """A sweep down each column and one back up, with a scalar and a scratch column."""
+    for j, i in dace.map[0:J, 0:I]:
+        passed = np.empty((K,), dace.float64)
+        flux = 0.0
+        for k in range(K):
+            passed[k] = np.exp(-depth[k, j, i])
+            flux = flux * passed[k] + emission[k, j, i] * (1.0 - passed[k])
+            heating[k, j, i] = flux
+        for k in range(K - 1, -1, -1):
+            flux = flux * passed[k] + emission[k, j, i] * (1.0 - passed[k])
+            heating[k, j, i] = heating[k, j, i] - flux
+
+
+@dace.program
+def budget(u: Field, v: Field, density: Field, total: dace.float64[1]) -> None:
+    energy = 0.0
+    for k in range(K):
+        for j in range(J):
+            for i in range(I):
+                energy = energy + 0.5 * density[k, j, i] * (u[k, j, i] ** 2 + v[k, j, i] ** 2)
+    total[0] = energy
+
+
+@dace.program
+def anomalies(heat: Field, out: Field) -> None:
+    mean = np.sum(heat, axis=0) / K
+    spread = np.sqrt(np.sum((heat - mean) ** 2, axis=0) / K)
+    out[:] = (heat - mean) / spread
+
+
+@dace.program
+def upwind(q: Field, u: Field, v: Field, out: Field) -> None:
+    for k in range(K):
+        for j in range(1, J - 1):
+            for i in range(1, I - 1):
+                if u[k, j, i] > 0.5:
+                    along = (u[k, j, i] - 0.5) * (q[k, j, i] - q[k, j, i - 1])
+                else:
+                    along = (u[k, j, i] - 0.5) * (q[k, j, i + 1] - q[k, j, i])
+                if v[k, j, i] > 0.5:
+                    across = (v[k, j, i] - 0.5) * (q[k, j, i] - q[k, j - 1, i])
+                else:
+                    across = (v[k, j, i] - 0.5) * (q[k, j + 1, i] - q[k, j, i])
+                out[k, j, i] = q[k, j, i] - 0.1 * (along + across)
+
+
 #: Each with its sizes.
 DEEP, WIDE = {"I": 192, "J": 192, "K": 80}, {"I": 1000, "J": 1000, "T": 10}
 PROGRAMS = [
     *((program, WIDE) for program in (heat_steps, staggered_waves)),
     *((program, DEEP) for program in (limited_diffusion, saturation, kinetic_energy, vorticity)),
     *((program, DEEP) for program in (column_solver, sedimentation, autoconversion, hydrostatic)),
+    *((program, DEEP) for program in (implicit_mixing, adjustment, radiation, budget, anomalies, upwind)),
 ]

@@ -4,10 +4,7 @@ use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 
 use crate::api::{Level, Options, Tuning, Vendor};
 use crate::loops::{Detail, Program, text, verify};
-use crate::opt::{
-    arena, copies, divide, fuse, narrow, order, overlap, parallel, private, restrict, scalars, small, strict, sums,
-    versions,
-};
+use crate::opt::{arena, balance, columns, copies, divide, forward, fuse, lanes, narrow, open, options, order, overlap, parallel, private, registers, restrict, scalars, small, strict, sums, tile, totals, vectors, versions};
 use crate::target::{gpu, host};
 
 #[derive(Clone, Copy)]
@@ -18,32 +15,46 @@ enum Step {
     Optional(fn(&mut Program)),
     /// Only at `-O2`.
     Full(fn(&mut Program)),
+    /// One way at `-O1`, and another at `-O2`.
+    Graded(fn(&mut Program), fn(&mut Program)),
     /// What has to be done in any case: plainly at `-O0`, and else well.
     Either(fn(&mut Program), fn(&mut Program)),
     /// It depends on the vendor, and may refuse the graph.
     Device(fn(&mut Program, Vendor) -> Result<()>),
 }
 
-/// What follows `lower`. Work is counted before `copies`.
-const PASSES: [(&str, Step); 20] = [
+/// What follows `lower`. Work is counted before `blocks`.
+const PASSES: [(&str, Step); 32] = [
     ("arguments", Step::Optional(overlap::declare)),
     ("versions", Step::Full(versions::split)),
+    ("forward", Step::Graded(forward::in_maps, forward::everywhere)),
+    ("open", Step::Full(open::run)),
     ("fuse", Step::Full(fuse::run)),
-    ("scalars", Step::Full(scalars::run)),
+    ("options", Step::Full(options::run)),
+    ("totals", Step::Full(totals::run)),
+    ("scalars", Step::Optional(scalars::run)),
     ("parallel", Step::Full(parallel::run)),
+    ("columns", Step::Full(columns::run)),
+    ("close", Step::Full(open::close)),
     ("join", Step::Full(versions::join)),
+    ("blocks", Step::Full(columns::blocks::run)),
     ("copies", Step::Either(copies::plainly, copies::tuned)),
+    ("registers", Step::Optional(registers::run)),
     ("small", Step::Optional(small::run)),
     ("divide", Step::Either(divide::as_promised, divide::by_proof)),
+    ("balance", Step::Optional(balance::run)),
     ("order", Step::Optional(order::run)),
     ("handles", Step::Device(gpu::handles::provide)),
     ("gpu", Step::Device(gpu::run)),
     ("host", Step::Always(host::maps::run)),
     ("split", Step::Always(host::split::run)),
     ("restrict", Step::Optional(restrict::run)),
+    ("lanes", Step::Optional(lanes::run)),
+    ("tile", Step::Optional(tile::run)),
     ("sums", Step::Optional(sums::run)),
     ("private", Step::Optional(private::run)),
-    ("arena", Step::Optional(arena::run)),
+    ("vectors", Step::Optional(vectors::run)),
+    ("arena", Step::Graded(arena::run, arena::with_spares)),
     ("overlap", Step::Optional(overlap::test)),
     ("narrow", Step::Optional(narrow::run)),
 ];
@@ -80,7 +91,7 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
     }
     let mut warning = None;
     for (name, _) in &PASSES[..count] {
-        if is_measured && *name == "copies" {
+        if is_measured && *name == "blocks" {
             crate::work::count(&mut program);
         }
         run_pass(name, &mut program, tuning.level, options.vendor)?;
@@ -99,11 +110,11 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
 
 pub(crate) fn run_pass(name: &str, program: &mut Program, level: Level, vendor: Vendor) -> Result<()> {
     match (PASSES.iter().find(|(known, _)| *known == name).map(|(_, step)| *step), level) {
-        (None, _) | (Some(Step::Optional(_)), Level::O0) | (Some(Step::Full(_)), Level::O0 | Level::O1) => {
+        (None, _) | (Some(Step::Optional(_) | Step::Graded(..)), Level::O0) | (Some(Step::Full(_)), Level::O0 | Level::O1) => {
             return Ok(());
         }
-        (Some(Step::Either(run, _)), Level::O0) => run(program),
-        (Some(Step::Always(run) | Step::Optional(run) | Step::Full(run) | Step::Either(_, run)), _) => run(program),
+        (Some(Step::Either(run, _)), Level::O0) | (Some(Step::Graded(run, _)), Level::O1) => run(program),
+        (Some(Step::Always(run) | Step::Optional(run) | Step::Full(run) | Step::Either(_, run) | Step::Graded(_, run)), _) => run(program),
         (Some(Step::Device(run)), _) => run(program, vendor)?,
     }
     check(program, name)

@@ -139,12 +139,17 @@ fn layout_of_axes(axes: Vec<(&Option<Expr>, &Expr)>) -> Layout {
 
 /// Whether the elements fill one block of memory from the buffer's start on, in some order of the axes.
 pub fn is_dense(buffer: &Buffer) -> bool {
-    let mut rest: Vec<_> = buffer.extents.iter().zip(&buffer.strides).collect();
-    rest.retain(|(extent, _)| **extent != Some(Expr::Int(1)));
-    let mut expected = Expr::Int(1);
-    while let Some(found) = rest.iter().position(|(_, stride)| Poly::of(stride) == Poly::of(&expected)) {
-        let Some(extent) = rest.remove(found).0 else { return false };
-        expected = expected * extent.clone();
+    dense_order(buffer).is_some()
+}
+
+/// That order, from the smallest stride on, without the axes of one element.
+pub fn dense_order(Buffer { extents, strides, .. }: &Buffer) -> Option<Vec<usize>> {
+    let mut rest = Vec::from_iter((0..extents.len()).filter(|axis| extents[*axis] != Some(Expr::Int(1))));
+    let (mut order, mut expected) = (Vec::new(), Expr::Int(1));
+    while let Some(found) = rest.iter().position(|axis| Poly::of(&strides[*axis]) == Poly::of(&expected)) {
+        let axis = rest.remove(found);
+        expected = expected * extents[axis].clone()?;
+        order.push(axis);
     }
-    rest.is_empty()
+    rest.is_empty().then_some(order)
 }

@@ -13,8 +13,8 @@ const SLOW: i64 = 16;
 const CACHE_LINE: i64 = 24;
 /// A library routine.
 const ROUTINE: i64 = 2000;
-/// What [`distance`] counts for each factor of a stride that is not known.
-const FACTOR: u32 = 16;
+/// What [`distances`] counts for each factor of a stride that is not known.
+pub const FACTOR: u32 = 16;
 
 /// Nothing where the work cannot be bounded, or where the code can tell which thread runs it. It never traps.
 pub fn of_map(map: &Map) -> Option<Expr> {
@@ -46,6 +46,21 @@ pub fn for_each_element<'a>(body: &'a [Stmt], visit: &mut dyn FnMut(&'a Element,
                 visit(element, 1 + u32::from(matches!(access.how, access::How::Write)));
             }
         });
+    });
+}
+
+/// The same for the element that the first iteration of the loops in `body` accesses, which may start at a counter.
+pub fn for_each_first_element(body: &[Stmt], visit: &mut dyn FnMut(&Element, u32)) {
+    let mut starts = Vec::new();
+    walk(body, &mut |stmt| starts.extend(stmt.axes().iter().filter(|axis| axis.start.mentions(&|_| true))));
+    for_each_element(body, &mut |element, weight| {
+        if starts.is_empty() {
+            return visit(element, weight);
+        }
+        let own = element.buffer.at(element.indices.clone());
+        if let Expr::Element(first) = starts.iter().rfold(own, |own, axis| own.with(axis.var, &axis.start)) {
+            visit(&first, weight);
+        }
     });
 }
 

@@ -200,7 +200,11 @@ impl Judge<'_> {
                 continue;
             }
             let mut moving = (0..strides.len()).filter(|at| strides[*at] != Expr::Int(0));
-            if !moving.any(|at| self.separates_index([&a.bounds[at], &b.bounds[at]], &self.map.axes[axis], &is_loose)) {
+            let differs = |at: usize| {
+                let both = [&a.bounds[at], &b.bounds[at]];
+                self.separates_index(both, &self.map.axes[axis], &is_loose) || self.never_meet(both, &is_loose)
+            };
+            if !moving.any(differs) {
                 continue;
             }
             // The two may know different extents, and the layout has to be sound for both.
@@ -222,6 +226,18 @@ impl Judge<'_> {
             }
         }
         false
+    }
+
+    /// Whether one range of indices lies wholly below the other, whatever values the loose counters have in each.
+    fn never_meet(&self, [a, b]: [&[Vec<Poly>; 2]; 2], is_loose: &dyn Fn(VarId) -> bool) -> bool {
+        let ends = |bounds: &[Poly], side: Side| -> Vec<Poly> {
+            bounds.iter().flat_map(|bound| self.ranges.bounds(bound, side, &|own| !own.mentions(is_loose))).collect()
+        };
+        let is_above = |lower: &[Poly], upper: &[Poly]| {
+            let (lower, upper) = (ends(lower, Side::Lower), ends(upper, Side::Upper));
+            lower.iter().any(|low| upper.iter().any(|high| low.plus(high, -1).and_then(|gap| gap.constant()) > Some(0)))
+        };
+        a != b && (is_above(&a[0], &b[1]) || is_above(&b[0], &a[1]))
     }
 
     /// Whether two ranges of indices never meet, or move on together by more than their width with each step of `axis`.

@@ -8,6 +8,8 @@
 //! | How large can the integers of a kernel get? | [`magnitudes`] |
 //! | May two names mean one memory, or two indices one element? | [`alias`] |
 //! | Which iterations of a map depend on each other? | [`dependence`] |
+//! | Does a run of statements keep its columns apart? | [`columns`] |
+//! | Which element of a container is an element of a view? | [`views`] |
 //! | Can the order of some updates show in their result? | [`ordered`] |
 //! | Does a value live on into some code? | [`liveness`] |
 //! | About how long does a map take? | [`cost`] |
@@ -16,6 +18,7 @@
 pub mod access;
 pub mod affine;
 pub mod alias;
+pub mod columns;
 pub mod cost;
 pub mod dependence;
 pub mod effects;
@@ -24,3 +27,4 @@ pub mod magnitudes;
 pub mod ordered;
 pub mod ranges;
 pub mod traps;
+pub mod views;

@@ -77,14 +77,16 @@ impl<'a> Ranges<'a> {
     /// Runs `work` with the ranges of the statement's counters known.
     pub fn inside<T>(&mut self, stmt: &Stmt, work: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.depth();
-        match stmt {
-            Stmt::For(counted) => self.enter(&counted.axis, counted.test),
-            Stmt::Map(map) => map.axes.iter().for_each(|axis| self.enter(axis, None)),
-            _ => {}
-        }
+        self.enter_loops(stmt);
         let result = work(self);
         self.leave(before);
         result
+    }
+
+    /// Learns the ranges of the statement's counters.
+    pub fn enter_loops(&mut self, stmt: &Stmt) {
+        let test = if let Stmt::For(counted) = stmt { counted.test } else { None };
+        stmt.axes().iter().for_each(|axis| self.enter(axis, test));
     }
 
     /// Learns from a statement that has run. Its list began at `depth`.
@@ -122,13 +124,17 @@ impl<'a> Ranges<'a> {
         self.known.iter().enumerate().rev().find(|(_, (known, _))| *known == var).map(|(at, (_, known))| (at, known))
     }
 
+    /// The value that the variable has just been given.
+    pub fn value(&self, var: VarId) -> Option<&Expr> {
+        if let Known::Equal(value) = self.find(var)?.1 { Some(value) } else { None }
+    }
+
     /// `expr` with each variable that has just been given a value replaced by that.
     pub fn resolve(&self, expr: &Expr) -> Expr {
-        let value = |var: VarId| if let Known::Equal(value) = self.find(var)?.1 { Some(value.clone()) } else { None };
         if self.known.iter().all(|(_, known)| matches!(known, Known::Between(_))) {
             return expr.clone();
         }
-        expr.rewrite(&mut |part| Some(value(part.as_var()?)?.cast(part.ty())))
+        expr.rewrite(&mut |part| Some(self.value(part.as_var()?)?.clone().cast(part.ty())))
     }
 
     /// `expr` resolved, if it then changes only with the counters of the loops around this place.

@@ -80,7 +80,7 @@ impl Buffer {
 }
 
 /// A strided box of elements, all of which a copy or a routine works on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     /// The first element's address.
     pub pointer: Expr,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Detail, Expr, Program, Stmt, VarId, walk, walk_mut};
+use super::{Expr, Program, Stmt, VarId, walk, walk_mut};
 
 impl Program {
     /// The same statements, with sites, labels and declared variables of their own. They come before any target's pass.
@@ -40,28 +40,10 @@ impl Program {
             }
             if let Some(site) = site {
                 let mut own = self.sites[*site].clone();
-                offered(&mut own.detail).into_iter().for_each(|expr| *expr = expr.rewrite(renamed));
+                own.detail.expressions_mut().into_iter().for_each(|expr| *expr = expr.rewrite(renamed));
                 *site = self.sites.add(own);
             }
         });
         copy
-    }
-}
-
-/// The expressions that a site offers to probes.
-fn offered(detail: &mut Detail) -> Vec<&mut Expr> {
-    match detail {
-        Detail::None | Detail::PerThread | Detail::State { symbols: None, .. } => Vec::new(),
-        Detail::Call(sizes) => sizes.iter_mut().map(|(_, value)| value).collect(),
-        Detail::State { symbols: Some(mark), .. } => {
-            mark.symbols.iter_mut().map(|(_, _, value)| value).chain(&mut mark.condition).collect()
-        }
-        Detail::Data { data, condition } => {
-            data.iter_mut().flat_map(|(_, own)| own.expressions_mut()).chain(condition).collect()
-        }
-        Detail::Library(library) => {
-            library.operands.iter_mut().flat_map(|own| own.expressions_mut()).chain(&mut library.times).collect()
-        }
-        Detail::Mpi { bytes, collective, peer, .. } => [bytes, collective, peer].into_iter().flatten().collect(),
     }
 }

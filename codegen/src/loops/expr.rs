@@ -216,6 +216,15 @@ impl Expr {
         self.for_each_operand(&mut |operand| operand.walk(visit));
     }
 
+    /// The same, and on the extents, corners and idle strides of its buffers, which are not evaluated.
+    pub fn walk_with_facts(&self, visit: &mut dyn FnMut(&Expr)) {
+        visit(self);
+        let Expr::Element(element) = self else { return self.for_each_operand(&mut |own| own.walk_with_facts(visit)) };
+        let Buffer { start, strides, extents, corner, .. } = &*element.buffer;
+        let facts = extents.iter().flatten().chain(corner.iter().flatten());
+        facts.chain([start]).chain(strides).chain(&element.indices).for_each(|own| own.walk_with_facts(visit));
+    }
+
     /// Whether this expression or any below it satisfies `test`.
     pub fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
         let mut found = test(self);

@@ -5,8 +5,10 @@
 
 mod arithmetic;
 mod buffer;
+mod columns;
 mod duplicate;
 mod expr;
+mod fold;
 mod nest;
 mod op;
 #[cfg(test)]
@@ -22,8 +24,10 @@ mod visit;
 mod work;
 
 pub use buffer::{Buffer, Element, Window};
+pub use columns::{Columns, Narrowed};
 pub use expr::Expr;
-pub use nest::{Axis, For, Hint, Map, Occupancy, Parallel, Spread};
+pub use fold::Fold;
+pub use nest::{Axis, Division, For, Hint, Map, Occupancy, Parallel, Spread};
 pub use op::{Among, Binary, Conduct, Literal, Op, Place, Routine, Unary, Unit, class, index_type, unknown};
 pub use passes::Around;
 pub use program::{Apart, DeviceCode, Function, Program, Workspace};
@@ -33,5 +37,5 @@ pub use stmt::{
     Update,
 };
 pub use vars::{Home, Reach, Var, VarId, VarSet, Vars, holds_pointers};
-pub use visit::{any, free_variables, jumps_out, rewrite_all, walk, walk_mut};
+pub use visit::{any, free_variables, jumps_out, retain, rewrite_all, walk, walk_mut};
 pub use work::{Distinct, Factor, Term, Work};

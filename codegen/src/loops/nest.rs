@@ -5,8 +5,11 @@ use flowprobe_ir::{Name, Type};
 use super::{Binary, Expr, SiteId, Stmt, VarId};
 use crate::reduction::Reduction;
 
+/// The most iterations of a short loop.
+const SHORT: i64 = 8;
+
 /// The values `start`, `start + step`, ... before `stop`. The step has either sign, and with zero there are none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     pub var: VarId,
     pub start: Expr,
@@ -44,6 +47,11 @@ impl Axis {
         }
     }
 
+    /// Whether the C++ compiler can be expected to write out all its iterations.
+    pub fn is_short(&self) -> bool {
+        self.count().as_int().is_some_and(|count| count <= SHORT)
+    }
+
     /// The value that comes `position` steps after the first.
     pub fn nth(&self, position: Expr) -> Expr {
         self.start.clone() + position * self.step.clone()
@@ -51,7 +59,7 @@ impl Axis {
 }
 
 /// A counted loop, whose iterations run in order. Its body changes neither the counter nor `stop` and `step`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct For {
     pub axis: Axis,
     /// `Lt` or `Gt`, if the counter is compared with `stop` in that way whatever the step.
@@ -62,6 +70,8 @@ pub struct For {
     pub guard: Option<SiteId>,
     /// Whether the iterations could run in any order, apart from their updates.
     pub independent: bool,
+    /// Whether each iteration is a block of those of another loop.
+    pub is_blocks: bool,
     pub hint: Option<Hint>,
     pub body: Vec<Stmt>,
 }
@@ -70,7 +80,7 @@ impl For {
     pub fn new(axis: Axis, body: Vec<Stmt>) -> For {
         let test = axis.step.as_int().filter(|step| *step != 0);
         let test = test.map(|step| if step > 0 { Binary::Lt } else { Binary::Gt });
-        For { axis, test, declares: true, guard: None, independent: false, hint: None, body }
+        For { axis, test, declares: true, guard: None, independent: false, is_blocks: false, hint: None, body }
     }
 
     /// Whether it takes the very values that its axis has, as a map would.
@@ -86,7 +96,7 @@ impl For {
 }
 
 /// How a loop is to be run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Hint {
     /// Unrolled that many times, or wholly.
     Unroll(Option<i64>),
@@ -115,7 +125,7 @@ pub enum Spread {
 }
 
 /// A nest of counted loops, which the graph says may run in parallel. An axis may depend on those before it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Map {
     /// After which its function or kernel is named.
     pub label: Name,
@@ -154,7 +164,7 @@ pub enum Occupancy {
 }
 
 /// What has been decided about a map's threads.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Division {
     /// The axes that may run in any order, and stand anywhere in the nest.
     pub free: Vec<VarId>,
@@ -162,6 +172,10 @@ pub struct Division {
     pub divided: Vec<VarId>,
     /// One thread does all the work unless these hold.
     pub conditions: Vec<Expr>,
+    /// Whether the iterations are blocks of columns. The pass that made them has settled all of the above.
+    pub is_blocks: bool,
+    /// Whether some iterations have more work than others, so that each thread takes several shares far apart.
+    pub is_uneven: bool,
 }
 
 impl Map {
@@ -194,7 +208,7 @@ impl Map {
 }
 
 /// A team of the host's threads, each of which runs all of the body. The first error of any is thrown again after it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Parallel {
     /// Declared here. Its fields `index` and `size` tell a thread its place.
     pub team: VarId,

@@ -14,7 +14,7 @@ pub struct Around {
 }
 
 impl Around {
-    fn call(site: SiteId) -> Around {
+    pub fn call(site: SiteId) -> Around {
         Around { site, context: Context::Host, is_apart: None }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flowprobe_ir::{Name, Storage, StructType, Type};
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Expr, LabelId, SiteId, Sites, Stmt, VarId, VarSet, Vars};
 use crate::api::{Needs, Signature};
@@ -40,6 +40,8 @@ pub struct Program {
     pub is_strict: bool,
     /// Set if any of it is for a GPU.
     pub device: Option<DeviceCode>,
+    /// The copies and routines that stand as loops for the time being: their sites, those loops, and themselves.
+    pub opened: FxHashMap<SiteId, Vec<[Stmt; 2]>>,
     /// How many are taken.
     pub labels: u32,
 }
@@ -116,6 +118,7 @@ impl Program {
             has_user_definitions: false,
             is_strict: false,
             device: None,
+            opened: FxHashMap::default(),
             labels: 0,
         }
     }

@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 
 use flowprobe_ir::{Meta, Name, Type};
 
-use super::{Expr, VarId, Window, Work};
+use super::{Columns, Expr, Fold, VarId, Window, Work};
 use crate::site::{Context, Element, Member, Nesting, SiteKind, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,8 @@ pub enum Detail {
         condition: Option<Expr>,
     },
     Library(Box<Library>),
+    /// Its code is going to run in blocks of columns.
+    Columns(Box<Columns>),
     /// One MPI call, with the message's size and the communicator of a blocking collective that moves data.
     Mpi {
         routine: Name,
@@ -66,6 +68,33 @@ pub enum Detail {
         /// The other end of a message or the root of a collective, if that is a rank of the whole job.
         peer: Option<Expr>,
     },
+}
+
+impl Detail {
+    pub fn for_each_variable(&self, visit: &mut dyn FnMut(VarId)) {
+        for expr in self.clone().expressions_mut() {
+            expr.walk(&mut |part| part.as_var().into_iter().for_each(&mut *visit));
+        }
+    }
+
+    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Detail::None | Detail::PerThread | Detail::State { symbols: None, .. } | Detail::Columns(_) => Vec::new(),
+            Detail::Call(sizes) => sizes.iter_mut().map(|(_, value)| value).collect(),
+            Detail::State { symbols: Some(mark), .. } => {
+                mark.symbols.iter_mut().map(|(_, _, value)| value).chain(&mut mark.condition).collect()
+            }
+            Detail::Data { data, condition } => {
+                data.iter_mut().flat_map(|(_, own)| own.expressions_mut()).chain(condition).collect()
+            }
+            Detail::Library(library) => {
+                let Library { operands, times, fold, .. } = &mut **library;
+                let of_fold = fold.iter_mut().flat_map(Fold::expressions_mut);
+                operands.iter_mut().flat_map(Window::expressions_mut).chain(times).chain(of_fold).collect()
+            }
+            Detail::Mpi { bytes, collective, peer, .. } => [bytes, collective, peer].into_iter().flatten().collect(),
+        }
+    }
 }
 
 /// DaCe's `symbol_instrument`, and the symbols that are defined at its state.
@@ -84,6 +113,8 @@ pub struct Library {
     /// Its floating-point operations are this number times the product of `times`.
     pub flops: f64,
     pub times: Vec<Expr>,
+    /// What it computes, if loops could do that nearly as well.
+    pub fold: Option<Fold>,
 }
 
 /// What a pass did at a site, or why it did nothing.
@@ -144,6 +175,19 @@ impl Site {
         shown.into_iter().for_each(|expr| expr.walk(&mut |part| part.as_var().into_iter().for_each(&mut *visit)));
     }
 
+    /// Withdraws what it offers to probes in terms of variables that are not there any more.
+    pub fn forget(&mut self, is_gone: &dyn Fn(VarId) -> bool) {
+        self.work.take_if(|work| work.mentions(is_gone));
+        if let Detail::Data { data, .. } = &mut self.detail {
+            data.retain(|(_, window)| !window.expressions().any(|part| part.mentions(is_gone)));
+        }
+    }
+
+    /// Notes that the threads of a map now run it.
+    pub fn enter_team(&mut self) {
+        (self.context, self.in_map) = (Context::Parallel, true);
+    }
+
     /// How a message names it.
     pub fn describe(&self) -> String {
         match self.kind {
@@ -172,6 +216,16 @@ impl Sites {
         let own = &self[member];
         // A part has the marks of its state or graph, which are not for what takes it in.
         let marks = if own.kind.owner().is_none() { own.meta.marks.clone() } else { Vec::new() };
+        self.list_member(site, member);
+        for mark in marks {
+            let own = &mut self[site].meta.marks;
+            own.extend((!own.contains(&mark)).then_some(mark));
+        }
+    }
+
+    /// The same for a member that still has its own site, and so keeps its marks.
+    pub fn list_member(&mut self, site: SiteId, member: SiteId) {
+        let own = &self[member];
         let mut members = own.traits.members.clone();
         members.push(Member {
             name: own.name(),
@@ -182,9 +236,13 @@ impl Sites {
         let site = &mut self[site];
         members.retain(|member| !site.traits.members.contains(member));
         site.traits.members.append(&mut members);
-        for mark in marks {
-            site.meta.marks.extend((!site.meta.marks.contains(&mark)).then_some(mark));
-        }
+    }
+
+    /// A new site for a map that is made of what `like` stands for.
+    pub fn add_map(&mut self, like: SiteId) -> SiteId {
+        let Site { meta, graph, element, .. } = &self[like];
+        let meta = Meta { marks: Vec::new(), ..meta.clone() };
+        self.add(Site::new(SiteKind::Map, "scope_", meta, graph.clone(), *element))
     }
 
     /// Leaves a remark, unless the site has it already.

@@ -15,7 +15,7 @@ const STACK_ELEMENTS: i64 = 256;
 pub struct LabelId(pub u32);
 
 /// A statement's site, and with it its source position, is that of the innermost `Site` around it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Stmt {
     /// The variable lasts to the end of the list. Without a value, numbers are undefined.
     Declare(VarId, Option<Expr>),
@@ -81,7 +81,7 @@ pub enum Sharing {
 }
 
 /// How an old and a new value make the result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Combine {
     /// Stands for the target's present value. The statement that has the `Combine` declares it.
     pub old: VarId,
@@ -123,7 +123,7 @@ impl Reduction {
 }
 
 /// `target = combine(target, value)`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Update {
     /// It may be evaluated twice.
     pub target: Expr,
@@ -150,7 +150,7 @@ impl Stmt {
 }
 
 /// Elements pair up in row-major order. The two windows have equal `extents`, unless no common shape was found.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Copy {
     /// Names the loops or the kernel that it becomes.
     pub label: Name,
@@ -224,7 +224,7 @@ impl Window {
 }
 
 /// Points `pointer` at `count` elements that `holder` owns. The holder frees them at the latest when its scope ends.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Allocate {
     /// The container, for messages.
     pub name: Name,
@@ -259,14 +259,14 @@ impl From<Allocate> for Stmt {
 }
 
 /// C++ from the graph, and the names that it can use.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Foreign {
     pub code: Arc<str>,
     pub bindings: Vec<Binding>,
 }
 
 /// A name in the user's C++, and what it stands for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub name: Name,
     /// The type that the code sees.
@@ -286,7 +286,7 @@ impl Binding {
 }
 
 /// Code that becomes a function of its own. No jump leaves it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outlined {
     pub name: Name,
     /// Whether it is a piece of a large function, which one thread runs, rather than a map.
@@ -309,7 +309,7 @@ pub enum Restrict {
 }
 
 /// A GPU kernel, at the place where the host queues it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
     pub name: Name,
     /// The runtime's context, the stream's number, and the element's name for messages.
@@ -342,7 +342,7 @@ pub enum Indices {
 }
 
 /// A kernel's parameter. The first two flags are for a pointer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Parameter {
     pub var: VarId,
     /// Whether the kernel only reads through it.

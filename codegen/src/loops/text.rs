@@ -260,7 +260,8 @@ impl<'p> Writer<'p> {
             Some(Hint::Unroll(_)) => " | unroll".to_owned(),
             Some(Hint::Share(kind, _)) => format!(" | share {kind}"),
             Some(Hint::Lanes(totals, condition)) => {
-                self.variables("lanes", totals.iter().map(|(_, var)| *var)) + &self.clause("if", condition)
+                let lanes = self.variables("lanes", totals.iter().map(|(_, var)| *var));
+                (if totals.is_empty() { " | lanes".to_owned() } else { lanes }) + &self.clause("if", condition)
             }
         }
     }
@@ -271,6 +272,7 @@ impl<'p> Writer<'p> {
             + &map.omp_schedule.map(|(kind, _)| format!(" | schedule {kind}")).unwrap_or_default()
             + &self.variables("free", map.division.free.iter().copied())
             + &self.variables("divided", map.division.divided.iter().copied())
+            + if map.division.is_uneven { " | uneven" } else { "" }
             + &self.clause("if", &map.division.conditions)
     }
 

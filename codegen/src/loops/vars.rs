@@ -67,6 +67,16 @@ impl Var {
         self.length.is_some() || self.ty.pointee().is_some()
     }
 
+    /// Whether it is one real number or truth value, which has no other name.
+    pub fn is_plain(&self) -> bool {
+        self.length.is_none() && self.reach == Reach::Own && is_plain(&self.ty)
+    }
+
+    /// Whether it is an array of such values, which only a reference could give another name.
+    pub fn is_plain_array(&self) -> bool {
+        self.is_memory() && self.reach == Reach::Own && self.home == Home::Local && is_plain(self.element())
+    }
+
     /// The type of its elements, or else its own.
     pub fn element(&self) -> &Type {
         self.ty.pointee().filter(|_| self.length.is_none()).unwrap_or(&self.ty)
@@ -108,6 +118,10 @@ impl Vars {
     pub fn iter(&self) -> impl Iterator<Item = &Var> {
         self.0.iter()
     }
+}
+
+fn is_plain(ty: &Type) -> bool {
+    ty.is_integer() || ty.is_float() || *ty == Type::Bool
 }
 
 pub fn holds_pointers(ty: &Type) -> bool {

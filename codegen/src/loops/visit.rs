@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Expr, Hint, Home, LabelId, Stmt, VarId, VarSet, Vars};
+use super::{Axis, Expr, Hint, Home, LabelId, Stmt, VarId, VarSet, Vars};
 
 /// Writes one traversal for both shared and mutable access.
 macro_rules! traversals {
@@ -99,6 +99,28 @@ impl Stmt {
         self.for_each_expression(&mut |expr| expr.walk(&mut |part| part.as_var().into_iter().for_each(&mut *visit)));
     }
 
+    /// Those of a counted loop or a map.
+    pub fn axes(&self) -> &[Axis] {
+        match self {
+            Stmt::For(counted) => std::slice::from_ref(&counted.axis),
+            Stmt::Map(map) => &map.axes,
+            _ => &[],
+        }
+    }
+
+    pub fn axes_mut(&mut self) -> &mut [Axis] {
+        match self {
+            Stmt::For(counted) => std::slice::from_mut(&mut counted.axis),
+            Stmt::Map(map) => &mut map.axes,
+            _ => &mut [],
+        }
+    }
+
+    /// Whether it is a loop that stays one in the machine code.
+    pub fn is_long_loop(&self) -> bool {
+        matches!(self, Stmt::While(..)) || !self.axes().iter().all(Axis::is_short)
+    }
+
     pub fn is_loop(&self) -> bool {
         matches!(self, Stmt::While(..) | Stmt::For(_) | Stmt::Map(_))
     }
@@ -118,6 +140,14 @@ pub fn walk_mut(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
         stmt.for_each_list_mut(&mut |inner| walk_mut(inner, visit));
         visit(stmt);
     }
+}
+
+/// Removes the statements at any depth that fail `keep`, children first.
+pub fn retain(body: &mut Vec<Stmt>, keep: &mut dyn FnMut(&mut Stmt) -> bool) {
+    body.retain_mut(|stmt| {
+        stmt.for_each_list_mut(&mut |inner| retain(inner, keep));
+        keep(stmt)
+    });
 }
 
 /// Whether any statement at any depth satisfies `test`.

@@ -41,12 +41,26 @@ pub enum Factor {
     Sum { counter: VarId, trips: Expr, product: Vec<Factor>, is_closed: bool },
 }
 
+impl Work {
+    pub fn mentions(&self, test: &dyn Fn(VarId) -> bool) -> bool {
+        let boxes = self.distinct.iter().flat_map(|each| &each.boxes).flat_map(|(_, factors)| factors);
+        let stretches = self.distinct.iter().flat_map(|each| &each.stretch);
+        self.terms.iter().flat_map(|term| &term.times).chain(boxes).any(|factor| factor.mentions_any(test))
+            || stretches.chain(self.loaded.iter().map(|(_, value)| value)).any(|expr| expr.mentions(test))
+    }
+}
+
 impl Factor {
     pub fn mentions(&self, var: VarId) -> bool {
-        let has = |expr: &Expr| expr.mentions(&|found| found == var);
+        self.mentions_any(&|found| found == var)
+    }
+
+    fn mentions_any(&self, test: &dyn Fn(VarId) -> bool) -> bool {
         match self {
-            Factor::Size(expr) | Factor::Taken(expr) => has(expr),
-            Factor::Sum { trips, product, .. } => has(trips) || product.iter().any(|factor| factor.mentions(var)),
+            Factor::Size(expr) | Factor::Taken(expr) => expr.mentions(test),
+            Factor::Sum { trips, product, .. } => {
+                trips.mentions(test) || product.iter().any(|factor| factor.mentions_any(test))
+            }
         }
     }
 

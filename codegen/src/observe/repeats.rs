@@ -135,6 +135,7 @@ fn may_be_uneven(map: &Map, vars: &Vars) -> bool {
     };
     map.spread == Spread::Threads
         && !is_dealt_out
+        && !map.division.is_uneven
         && (!map.is_rectangular() || effects.is_opaque || any(&map.body, &differs))
 }
 

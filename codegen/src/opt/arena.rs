@@ -5,18 +5,34 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::loops::{Program, Stmt, VarId, Vars, class, walk};
+use crate::loops::{Expr, Home, Literal, Op, Program, Stmt, VarId, Vars, class, walk};
 
 pub fn run(program: &mut Program) {
     program.with_call(|program, body, site| {
-        if share_buffers(body, &mut program.vars) {
+        if share_buffers(body, &mut program.vars, None) {
             program.sites.remark(site, "arena", "the temporaries of loops reuse their memory", "");
         }
     });
 }
 
+/// The same, and the memory of all temporaries is kept for the next call (`flowprobe/core/spares.hpp`).
+pub fn with_spares(program: &mut Program) {
+    program.with_call(|program, body, site| {
+        let vars = &mut program.vars;
+        let spares = vars.add("spares", class("Spares"));
+        vars[spares].home = Home::State;
+        // A graph that keeps nothing else may be called without a state.
+        let (ty, none) = (class("Spares").pointer(), Expr::literal(Literal::Null, class("Spares").pointer()));
+        let source = Expr::apply(Op::Select, ty, [vars.value(program.state), vars.value(spares).address(), none]);
+        if share_buffers(body, vars, Some(source)) {
+            program.state_vars.push(spares);
+            program.sites.remark(site, "arena", "temporaries reuse their memory, in loops and in the next call", "");
+        }
+    });
+}
+
 /// Says whether there was any to share.
-fn share_buffers(body: &mut Vec<Stmt>, vars: &mut Vars) -> bool {
+fn share_buffers(body: &mut Vec<Stmt>, vars: &mut Vars, spares: Option<Expr>) -> bool {
     let mut kept = FxHashSet::default();
     walk(body, &mut |stmt| {
         kept.extend(if let Stmt::Allocate(allocate) = stmt { allocate.keep.then_some(allocate.holder) } else { None })
@@ -24,7 +40,7 @@ fn share_buffers(body: &mut Vec<Stmt>, vars: &mut Vars) -> bool {
     let mut repeated = FxHashSet::default();
     find_repeated(body, false, vars, &mut repeated);
     repeated.retain(|holder| !kept.contains(holder));
-    !repeated.is_empty() && Pool { vars, repeated }.open(body, None)
+    (spares.is_some() || !repeated.is_empty()) && Pool { vars, repeated }.open(body, spares)
 }
 
 /// Collects the holders that one thread declares again and again.
@@ -51,14 +67,11 @@ struct Pool<'p> {
 
 impl Pool<'_> {
     /// Gives the call, or each thread of a team, an arena if it needs one. Returns whether it does.
-    fn open(&mut self, body: &mut Vec<Stmt>, outer: Option<VarId>) -> bool {
+    fn open(&mut self, body: &mut Vec<Stmt>, source: Option<Expr>) -> bool {
         let arena = self.vars.add("arena", class("Arena"));
         let is_used = self.attach(body, arena);
         if is_used {
-            body.insert(
-                0,
-                Stmt::Declare(arena, outer.map(|outer| self.vars.value(outer).method("for_team", class("Arena"), []))),
-            );
+            body.insert(0, Stmt::Declare(arena, source));
         }
         is_used
     }
@@ -73,7 +86,10 @@ impl Pool<'_> {
                     let name = if self.repeated.contains(holder) { "LoopBuffer" } else { "HeapBuffer" };
                     (self.vars[*holder].ty, *value, is_used) = (class(name), Some(self.vars.value(arena)), true);
                 }
-                Stmt::Parallel(team) => is_used |= self.open(&mut team.body, Some(arena)),
+                Stmt::Parallel(team) => {
+                    let outer = self.vars.value(arena).method("for_team", class("Arena"), []);
+                    is_used |= self.open(&mut team.body, Some(outer))
+                }
                 _ => stmt.for_each_list_mut(&mut |inner| is_used |= self.attach(inner, arena)),
             }
         }

@@ -21,6 +21,7 @@ pub fn by_proof(program: &mut Program) {
 fn run(program: &mut Program, proves: bool) {
     let has_scratch = program.vars.iter().any(|var| var.is_scratch);
     program.top_down(&mut |program, stmt, around| match stmt {
+        Stmt::Map(map) if map.division.is_blocks => {}
         Stmt::Map(map) if map.spread != Spread::Sequential || map.promised > 0 => {
             divide(program, map, around, proves, has_scratch)
         }

@@ -4,17 +4,29 @@
 //! every site stays where it is, so the program that is timed is the one that ships.
 
 pub mod arena;
+pub mod balance;
+pub mod columns;
 pub mod copies;
 pub mod divide;
+pub mod forward;
 pub mod fuse;
+pub mod lanes;
 pub mod narrow;
+mod nested;
+pub mod open;
+pub mod options;
 pub mod order;
 pub mod overlap;
 pub mod parallel;
 pub mod private;
+pub mod registers;
 pub mod restrict;
 pub mod scalars;
+mod sequence;
 pub mod small;
 pub mod strict;
 pub mod sums;
+pub mod tile;
+pub mod totals;
+pub mod vectors;
 pub mod versions;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::analysis::cost::{distances, for_each_element};
+use crate::analysis::cost::{distances, for_each_first_element};
 use crate::analysis::traps::axes_may_move;
 use crate::loops::{Element, Expr, Map, Program, Spread, Stmt, VarId, walk};
 
@@ -31,7 +31,7 @@ fn reorder(map: &mut Map) -> bool {
         costs.iter_mut().zip(distances(element, &counters)).for_each(|(cost, distance)| *cost += weight * distance);
     };
     let (mut costs, mut of_updates) = (vec![0; counters.len()], vec![0; counters.len()]);
-    for_each_element(&map.body, &mut |element, weight| add(&mut costs, element, weight));
+    for_each_first_element(&map.body, &mut |element, weight| add(&mut costs, element, weight));
     walk(&map.body, &mut |stmt| {
         if let Stmt::Update(update) = stmt
             && let Expr::Element(element) = &update.target

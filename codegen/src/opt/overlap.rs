@@ -9,7 +9,7 @@ use crate::analysis::alias::{self, Arguments};
 use crate::analysis::effects::Effects;
 use crate::analysis::ranges::Ranges;
 use crate::analysis::traps::may_trap;
-use crate::loops::{Apart, Buffer, Conduct, Expr, Program, Restrict, Stmt, VarId, VarSet, Vars, any, class};
+use crate::loops::{Apart, Buffer, Conduct, Expr, Hint, Program, Restrict, Stmt, VarId, VarSet, Vars, any, class};
 
 /// An index with more unrelated bounds than this counts as having none.
 const MAX_BOUNDS: usize = 8;
@@ -35,6 +35,7 @@ pub fn test(program: &mut Program) {
         let asks = |stmt: &Stmt| match stmt {
             Stmt::Outlined(function) => function.restrict == Restrict::IfApart,
             Stmt::If(condition, ..) => condition.as_var() == Some(apart.var),
+            Stmt::For(counted) => matches!(counted.hint, Some(Hint::Lanes(_, Some(_)))),
             _ => false,
         };
         if any(body, &asks) {

@@ -5,12 +5,12 @@
 
 use flowprobe_ir::{Storage, Type};
 
+use super::nested;
 use crate::analysis::alias::Arguments;
 use crate::analysis::dependence::Dependence;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::analysis::traps::{axes_may_move, may_trap};
-use crate::loops::{Around, Axis, For, Map, Program, Site, SiteId, Spread, Stmt, any, jumps_out, walk};
-use crate::site::{Context, SiteKind};
+use crate::loops::{Around, Axis, Conduct, Expr, Fold, For, Map, Program, SiteId, Spread, Stmt, VarId, any, jumps_out};
 
 pub fn run(program: &mut Program) {
     if program.device.is_none() {
@@ -41,6 +41,10 @@ fn is_plain(map: &Map) -> bool {
         && map.omp_threads == 0
         && map.omp_schedule.is_none()
         && !map.unroll
+}
+
+fn has_team(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Map(map) if map.spread == Spread::Threads)
 }
 
 impl<'s> Nest<'s> {
@@ -129,18 +133,15 @@ fn convert(program: &mut Program, stmt: &mut Stmt, around: Around) -> bool {
             map.promised = own.promised;
             around.site
         }
-        None => {
-            let Site { meta, graph, element, .. } = &program.sites[around.site];
-            let meta = flowprobe_ir::Meta { marks: Vec::new(), ..meta.clone() };
-            program.sites.add(Site::new(SiteKind::Map, "scope_", meta, graph.clone(), *element))
-        }
+        None => program.sites.add_map(around.site),
     };
     merged.into_iter().for_each(|member| program.sites.absorb(around.site, member));
-    walk(&map.body, &mut |stmt| {
-        if let Stmt::Site(inner, _) = stmt {
-            (program.sites[*inner].context, program.sites[*inner].in_map) = (Context::Parallel, true);
-        }
-    });
+    let mut is_shared = Expr::bool(true);
+    if any(&map.body, &has_team) {
+        is_shared = Expr::call("fp::fills_team", Conduct::Pure, Type::Bool, [map.axes[0].count()]);
+        map.division.conditions.push(is_shared.clone());
+    }
+    nested::put_in_team(program, &mut map.body, &is_shared, &|_| false);
     program.sites.remark(site, "parallel", "is made of loops with independent iterations", "");
     let map = Stmt::Map(Box::new(map));
     *stmt = if site == around.site { map } else { Stmt::Site(site, vec![map]) };
@@ -149,14 +150,11 @@ fn convert(program: &mut Program, stmt: &mut Stmt, around: Around) -> bool {
 
 /// Why threads cannot divide any axis of `map` without atomics, if they cannot.
 fn check(program: &mut Program, map: &Map, around: Around) -> Result<(), &'static str> {
-    let has_team = |stmt: &Stmt| match stmt {
-        Stmt::Map(inner) => inner.spread != Spread::Sequential,
-        Stmt::Copy(_) | Stmt::Parallel(_) => true,
-        _ => stmt.has(
-            &|part| matches!(part.parts(), Some((crate::loops::Op::Routine(routine), _)) if routine.unit.is_some()),
-        ),
+    let is_fixed = |stmt: &Stmt| match stmt {
+        Stmt::Map(inner) => inner.spread != Spread::Sequential && !is_plain(inner),
+        _ => matches!(stmt, Stmt::Copy(_) | Stmt::Parallel(_)) || Fold::call_in(stmt).is_some(),
     };
-    if any(&map.body, &has_team) {
+    if any(&map.body, &is_fixed) {
         return Err("stays a loop, since the work in it has threads of its own");
     }
     let (vars, mut effects) = (&program.vars, Effects::of(&map.body));
@@ -169,9 +167,18 @@ fn check(program: &mut Program, map: &Map, around: Around) -> Result<(), &'stati
     }
     let needs_apart = mixes_arguments(&effects, vars) || !are_steady(Arguments::MayOverlap);
     let Dependence { free, updated } = Dependence::of(map, &effects, vars);
-    let is_good = |axis: usize| free[axis] && updated.iter().all(|each| each.apart[axis]);
+    // Each thread will have its own part of a total, which takes one atomic update in the end.
+    let is_total = |memory: VarId| {
+        let moves = |target: &Expr| target.mentions(&|var| map.is_axis(var)) || effects.moves(target, Arguments::Apart, vars);
+        let is_other = |stmt: &Stmt| matches!(stmt, Stmt::Update(own) if own.target.base() == Some(memory) && moves(&own.target));
+        !program.is_strict && !any(&map.body, &is_other) && !any(&map.body, &has_team)
+    };
+    let is_good = |axis: usize| free[axis] && updated.iter().all(|each| each.apart[axis] || is_total(each.memory));
     if !(0..free.len()).any(is_good) {
         return Err("stays a loop, since its iterations may depend on each other");
+    }
+    if any(&map.body, &has_team) && (map.axes.len() > 1 || map.axes[0].is_short() || bounds().any(may_trap)) {
+        return Err("stays a loop, since the work in it has threads of its own");
     }
     bounds().for_each(|bound| bound.walk(&mut |part| effects.reads.extend(part.as_var())));
     if needs_apart && !program.rely_on_apart(effects.all(), around) {

@@ -19,8 +19,12 @@ pub fn run(program: &mut Program) {
     program.top_down(&mut |program, stmt, around| {
         let Stmt::Parallel(parallel) = stmt else { return };
         let (team, Some(iterations)) = (program.vars.value(parallel.team), parallel.iterations.clone()) else { return };
-        walk_mut(&mut parallel.body, &mut |stmt| {
-            let Stmt::Outlined(function) = stmt else { return };
+        let mut inside = &mut parallel.body;
+        while let [Stmt::Site(..)] = &inside[..] {
+            let Stmt::Site(_, inner) = &mut inside[0] else { return };
+            inside = inner;
+        }
+        if let [Stmt::Outlined(function)] = &mut inside[..] {
             let atomics = atomics_in_loops(&function.body);
             if atomics.is_empty() {
                 return;
@@ -40,7 +44,7 @@ pub fn run(program: &mut Program) {
                 };
                 program.sites.remark(around.site, "private", remark, &program.vars[shared].name);
             }
-        });
+        }
     });
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::liveness::scalars_live_into;
 use crate::analysis::traps::may_trap;
-use crate::loops::{Expr, For, Program, Reach, Stmt, VarId, VarSet, walk_mut};
+use crate::loops::{Expr, For, Program, Stmt, VarId, VarSet, retain, walk_mut};
 
 pub fn run(program: &mut Program) {
     if program.device.is_some() {
@@ -23,7 +23,7 @@ pub fn run(program: &mut Program) {
             .filter(|(var, _)| moved.contains(var))
             .for_each(|(var, at)| owned.entry(at).or_default().push(var));
         let mut number = 0;
-        remove_declarations(body, &moved);
+        retain(body, &mut |stmt| !matches!(stmt, Stmt::Declare(var, _) if moved.contains(var)));
         walk_mut(body, &mut |stmt| {
             let Stmt::For(repeat) = stmt else { return };
             for var in owned.remove(&number).unwrap_or_default() {
@@ -36,11 +36,6 @@ pub fn run(program: &mut Program) {
             number += 1;
         });
     });
-}
-
-fn remove_declarations(body: &mut Vec<Stmt>, moved: &VarSet) {
-    body.retain(|stmt| !matches!(stmt, Stmt::Declare(var, _) if moved.contains(var)));
-    body.iter_mut().for_each(|stmt| stmt.for_each_list_mut(&mut |inner| remove_declarations(inner, moved)));
 }
 
 struct Search<'p> {
@@ -85,10 +80,7 @@ impl Search<'_> {
         }
         for stmt in body {
             let Stmt::Declare(var, value) = stmt else { continue };
-            let own = &self.program.vars[*var];
-            let is_plain = !own.is_memory()
-                && own.reach == Reach::Own
-                && (own.ty.is_integer() || own.ty.is_float() || own.ty == flowprobe_ir::Type::Bool);
+            let is_plain = self.program.vars[*var].is_plain();
             if !(uses.loose.swap_remove(var) | uses.fixed.swap_remove(var)) && is_plain && !value.iter().any(may_trap) {
                 self.moved.insert(*var);
             }

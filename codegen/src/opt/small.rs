@@ -8,10 +8,14 @@ use crate::loops::{Binary, Expr, Program, Spread, Stmt};
 /// In the units of [`cost`]. Where the work is only known at run time, the macro of the same name and value decides.
 const TEAM_THRESHOLD: i64 = 24_000;
 
+pub fn threshold() -> Expr {
+    Expr::named("FP_TEAM_THRESHOLD", Type::Int64)
+}
+
 pub fn run(program: &mut Program) {
     program.top_down(&mut |program, stmt, around| {
         let Stmt::Map(map) = stmt else { return };
-        if map.spread != Spread::Threads {
+        if map.spread != Spread::Threads || map.division.is_blocks {
             return;
         }
         let remark = match cost::of_map(map).filter(|_| map.omp_threads == 0 && map.omp_schedule.is_none()) {
@@ -22,8 +26,7 @@ pub fn run(program: &mut Program) {
                 "has too little work for a team"
             }
             Some(work) => {
-                let threshold = Expr::named("FP_TEAM_THRESHOLD", Type::Int64);
-                map.division.conditions.push(Expr::binary(Binary::Ge, work, threshold));
+                map.division.conditions.push(Expr::binary(Binary::Ge, work, threshold()));
                 "gets a team if its ranges give it enough work"
             }
         };

@@ -10,6 +10,10 @@
 #define FP_TEAM_THRESHOLD 24000
 #endif
 
+#ifndef FP_LEAST_LANES
+#define FP_LEAST_LANES 128
+#endif
+
 namespace fp {
 
 template <class Signature> using Function = Signature*;
@@ -123,6 +127,39 @@ inline Slice share_outer(Team& team, int64_t count) {
   const int64_t first = (group * team.size + count - 1) / count, next = ((group + 1) * team.size + count - 1) / count;
   team = {team.index - first, next - first};
   return {group, group + 1};
+}
+
+// Where iterations differ in length, each thread takes a share in each of so many rounds.
+inline int64_t rounds(Team team) { return team.size > 1 ? 8 : 1; }
+
+// The rounds go back and forth, which evens out work that grows steadily.
+inline Team in_round(Team team, int64_t round) {
+  return {round * team.size + (round % 2 ? team.size - 1 - team.index : team.index), rounds(team) * team.size};
+}
+
+// Whether the threads would get about even shares of `count` iterations.
+inline bool fills_team(int64_t count) {
+  const int threads = detail::max_threads();
+  return count >= 4 * threads || (count > 0 && count % threads == 0);
+}
+
+// How columns are cut into blocks.
+struct Blocks {
+  int64_t count, width;
+  // Whether the threads divide the blocks. If not, the maps in a block have teams of their own.
+  bool is_shared;
+};
+
+// A block takes about the first cache, if each column takes `bytes`. Columns that are lanes need long vectors.
+inline Blocks blocks(int64_t columns, int64_t bytes, bool are_lanes, bool has_enough_work) {
+  if (columns <= 0) return {0, 1, false};
+  const int64_t threads = has_enough_work ? detail::max_threads() : 1;
+  if (threads > 1 && !(are_lanes ? columns >= threads : fills_team(columns))) return {1, columns, false};
+  const int64_t fitting = (32 << 10) / max(bytes, 1), wanted = are_lanes ? max(fitting, FP_LEAST_LANES) : max(min(fitting, 32), 1);
+  const int64_t count = ceil_div(ceil_div(columns, wanted), threads) * threads;
+  int64_t width = ceil_div(columns, count);
+  if (are_lanes && width > 8) width = ceil_div(width, 8) * 8;
+  return {ceil_div(columns, width), width, threads > 1};
 }
 
 // The size of each thread's own copy of an array that a map only sums into, or 0 if none is worth

@@ -4,7 +4,8 @@ use flowprobe_ir::{Result, Type, refuse};
 
 use super::Node;
 use super::loops::{blended, builtin, is_small, scaled};
-use crate::loops::{Binary, Expr, Stmt, Unit, Window};
+use crate::loops::{Binary, Expr, Fold, Stmt, Unit, Window};
+use crate::reduction::Reduction;
 
 /// A contraction of at most this many products is left to plain loops.
 const SMALL: i64 = 512;
@@ -97,6 +98,19 @@ impl Node<'_> {
                     Stmt::Eval(self.routine(Unit::Products, "contract", &[ty], Type::Void, arguments.map(Expr::clone)))
                 };
                 self.count_routine(2.0, &out.extents, ty);
+                // A product of two matrices uses each element many times, which a tuned routine does far better.
+                let is_whole = |input: &Window| !input.strides.contains(&Expr::Int(0));
+                if inputs.iter().any(is_whole) {
+                    self.offer_loops(&statement, |call| Fold {
+                        call,
+                        factors: inputs.clone(),
+                        out: out.clone(),
+                        is_folded: (0..out.rank()).map(|axis| axis >= *kept).collect(),
+                        reduction: Reduction::Sum,
+                        start: Some(Expr::Int(0)),
+                        scales: Some([alpha.clone(), beta.clone()]),
+                    });
+                }
                 self.body.push(statement);
             }
             _ if self.contract_on_device(product) => {}

@@ -4,7 +4,7 @@ use flowprobe_ir::{Result, Type, parse_lambda, refuse};
 
 use super::Node;
 use super::loops::{Nest, builtin, is_small};
-use crate::loops::{Axis, Binary, Combine, Expr, Sharing, Stmt, Unit, Window, class};
+use crate::loops::{Axis, Binary, Combine, Expr, Fold, Sharing, Stmt, Unit, Window, class};
 use crate::site::Context;
 
 /// A reduction of at most this many elements is left to plain loops.
@@ -96,6 +96,9 @@ impl Node<'_> {
         let Some(reduction) = combine.reduction.filter(|_| suited && !is_small(reduced, SMALL)) else { return false };
         let types = [&class(&format!("Reduction::{reduction:?}")), &out.dtype, &source.dtype];
         let (start, line) = (start.map(|start| start.clone().cast(&out.dtype)), source.clone().squeezed());
+        let (factors, is_folded) = (vec![source.clone()], reduced.iter().map(|own| *own != Expr::Int(1)).collect());
+        let (result, first, scales) = (out.clone(), start.clone(), None);
+        let fold = |call| Fold { call, factors, out: result, is_folded, reduction, start: first, scales };
         let statement = if line.rank() == 1 {
             let arguments = [
                 start.unwrap_or(out.first()),
@@ -109,6 +112,7 @@ impl Node<'_> {
             Stmt::Eval(self.routine(Unit::Reduce, "reduce", &types, Type::Void, arguments.into_iter().chain(start)))
         };
         self.count_routine(1.0, &source.extents, &out.dtype);
+        self.offer_loops(&statement, fold);
         self.body.push(statement);
         true
     }

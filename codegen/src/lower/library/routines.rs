@@ -6,7 +6,7 @@ use super::Node;
 use crate::api::Candidate;
 use crate::api::Dependency;
 use crate::api::IfMissing;
-use crate::loops::{Conduct, Detail, Expr, Library, Routine, Unit};
+use crate::loops::{Conduct, Detail, Expr, Fold, Library, Routine, Stmt, Unit};
 
 impl Node<'_> {
     /// Tells the site that a routine works on all the node's operands, with `flops` for each combination of `times`.
@@ -14,7 +14,14 @@ impl Node<'_> {
         let operands = self.inputs.iter().chain(&self.outputs).map(|operand| operand.window.clone()).collect();
         let flops = if ty.is_integer() { 0.0 } else { flops };
         let times = times.iter().map(|count| count.clone().at_least_zero()).collect();
-        self.site.detail = Detail::Library(Box::new(Library { operands, flops, times }));
+        self.site.detail = Detail::Library(Box::new(Library { operands, flops, times, fold: None }));
+    }
+
+    /// Tells the site what the routine that has just been counted computes.
+    pub(super) fn offer_loops(&mut self, statement: &Stmt, fold: impl FnOnce(Expr) -> Fold) {
+        if let Detail::Library(library) = &mut self.site.detail {
+            library.fold = Fold::call_in(statement).map(fold);
+        }
     }
 
     /// A call of `function` in `unit`, with the system libraries that the unit can use.

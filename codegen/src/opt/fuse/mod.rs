@@ -5,17 +5,16 @@
 
 mod consumer;
 mod producer;
-mod sequence;
 
 use consumer::Consumer;
 use producer::{Producer, as_map, sole_output};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sequence::Sequence;
 
+use super::sequence::Sequence;
 use crate::analysis::alias::{self, Alias};
 use crate::analysis::cost;
 use crate::analysis::effects::Effects;
-use crate::loops::{Around, Detail, Program, SiteId, Spread, Stmt, VarId, VarSet, walk};
+use crate::loops::{Around, Detail, Program, SiteId, Spread, Stmt, VarId, VarSet, any, walk};
 use crate::site::SiteKind;
 
 /// In the units of [`cost`]: about what it takes to store an element of a large array and load it again.
@@ -72,7 +71,12 @@ impl Fuser {
             let item = &mut sequence.items[at];
             let around = Around { site: item.site, ..around };
             match &mut item.stmt {
-                Stmt::Map(_) | Stmt::Copy(_) => {
+                // It may yet go back to its routine.
+                Stmt::Map(_) if matches!(program.sites[around.site].detail, Detail::Library(_)) => {}
+                Stmt::Map(map) => {
+                    if any(&map.body, &|inner| matches!(inner, Stmt::Map(_))) {
+                        self.list(program, &mut map.body, around);
+                    }
                     let array =
                         sole_output(&item.effects, program).filter(|array| own_uses.get(array) == self.uses.get(array));
                     if let Some(array) = array

@@ -23,22 +23,13 @@ pub struct Producer {
 }
 
 /// The statement as a map on the host.
-pub fn as_map(stmt: &Stmt, program: &mut Program) -> Option<Map> {
-    let map = match stmt {
-        Stmt::Map(map) => (**map).clone(),
-        Stmt::Copy(copy)
-            if copy.source.extents == copy.destination.extents
-                && alias::between_windows(&copy.source, &copy.destination, &program.vars) == alias::Alias::No =>
-        {
-            copy.elementwise(Spread::Threads, &mut program.vars)
-        }
-        _ => return None,
-    };
+pub fn as_map(stmt: &Stmt, program: &Program) -> Option<Map> {
+    let Stmt::Map(map) = stmt else { return None };
     let is_of_thread = |stmt: &Stmt| {
         stmt.has(&|part| part.as_var().is_some_and(|var| program.vars[var].storage == Storage::ThreadLocal))
     };
     let is_odd = |stmt: &Stmt| matches!(stmt, Stmt::Label(_) | Stmt::Parallel(_)) || is_of_thread(stmt);
-    (matches!(map.spread, Spread::Threads | Spread::Sequential) && !any(&map.body, &is_odd)).then_some(map)
+    (matches!(map.spread, Spread::Threads | Spread::Sequential) && !any(&map.body, &is_odd)).then(|| (**map).clone())
 }
 
 /// The one temporary that code with these effects writes, if it does nothing else.
@@ -149,7 +140,7 @@ impl Producer {
         rewrite_all(&mut body, &mut self.substitution(counters));
         walk(&body, &mut |stmt| {
             if let Stmt::Site(site, _) = stmt
-                && matches!(program.sites[*site].detail, Detail::Data { .. })
+                && matches!(program.sites[*site].detail, Detail::Data { .. } | Detail::Library(_))
             {
                 program.sites[*site].detail = Detail::None;
             }

@@ -69,7 +69,11 @@ impl Host<'_> {
         let is_tiny = |map: &Map| cost::of_map(map).and_then(|work| work.as_int()).is_some_and(|work| work < TINY);
         let stays_inline = place.outlined || (map.spread == Spread::Sequential && is_tiny(&map));
         let iterations = (map.spread == Spread::Threads).then(|| cost::iterations(&map));
-        self.list(&mut map.body, Place { site: None, outlined: true, ..place });
+        // A block runs whole maps, which are as large as they are anywhere.
+        self.list(&mut map.body, Place { site: None, outlined: !map.division.is_blocks, ..place });
+        if map.division.is_blocks {
+            super::split::if_large(&mut map.body);
+        }
         let name = smol_str::format_smolstr!("map_{}", map.label);
         let function = |body| {
             Stmt::Outlined(Box::new(Outlined { name, is_part: false, is_large: false, restrict: Restrict::None, body }))
@@ -110,6 +114,15 @@ impl Host<'_> {
     fn shares(&mut self, mut map: Map, team: &Expr, may_schedule: bool) -> Vec<Stmt> {
         if let Some((kind, chunk)) = map.omp_schedule.filter(|_| may_schedule) {
             return self.loops(map, Some(Hint::Share(kind, chunk)));
+        }
+        if std::mem::take(&mut map.division.is_uneven) {
+            let vars = &mut self.program.vars;
+            let rounds = Expr::call("fp::rounds", Conduct::Pure, Type::Int64, [team.clone()]);
+            let (rounds, part) = (Axis::upto(vars.add("round", Type::Int64), rounds), vars.add("part", class("Team")));
+            let place = Expr::call("fp::in_round", Conduct::Pure, class("Team"), [team.clone(), rounds.counter()]);
+            let (part, mut body) = (vars.value(part), vec![Stmt::Declare(part, Some(place))]);
+            body.extend(self.shares(map, &part, false));
+            return vec![Stmt::For(Box::new(For { independent: true, ..For::new(rounds, body) }))];
         }
         let divided = &map.division.divided;
         let mut axes: Vec<&mut Axis> = map.axes.iter_mut().filter(|axis| divided.contains(&axis.var)).take(3).collect();

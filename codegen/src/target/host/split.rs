@@ -5,7 +5,7 @@
 use std::slice::from_ref;
 
 use crate::analysis::effects::Effects;
-use crate::loops::{Outlined, Program, Restrict, Stmt, jumps_out, walk};
+use crate::loops::{Outlined, Program, Restrict, Stmt, any, jumps_out, walk};
 
 /// A part has about this much weight, which is a second or two of an optimising compiler's time.
 const PART_WEIGHT: usize = 1200;
@@ -29,10 +29,15 @@ fn weight(body: &[Stmt]) -> usize {
 
 pub fn run(program: &mut Program) {
     if program.device.is_none() {
-        if weight(&program.call.body) > 2 * PART_WEIGHT {
-            list(&mut program.call.body);
-        }
+        if_large(&mut program.call.body);
         loops(&mut program.call.body);
+    }
+}
+
+/// Cuts up `body`, whose variables are those of one thread.
+pub fn if_large(body: &mut Vec<Stmt>) {
+    if weight(body) > 2 * PART_WEIGHT {
+        list(body);
     }
 }
 
@@ -49,7 +54,8 @@ fn touches_arrays(stmt: &Stmt) -> bool {
 
 fn loops(body: &mut [Stmt]) {
     for stmt in body.iter_mut().filter(|stmt| !matches!(stmt, Stmt::Outlined(_) | Stmt::Parallel(_))) {
-        let is_short = matches!(stmt, Stmt::For(repeat) if repeat.declares);
+        // A library node's loops have no sites in them.
+        let is_short = matches!(stmt, Stmt::For(repeat) if !any(&repeat.body, &|inner| matches!(inner, Stmt::Site(..))));
         if stmt.is_loop()
             && !is_short
             && touches_arrays(stmt)

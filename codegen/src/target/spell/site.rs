@@ -32,7 +32,7 @@ impl Speller<'_> {
         site.stream = own.stream.as_ref().map(|stream| self.expr(stream));
         site.work = own.work.as_ref().map(|work| self.work(work));
         match &own.detail {
-            Detail::None | Detail::Library(_) => {}
+            Detail::None | Detail::Library(_) | Detail::Columns(_) => {}
             Detail::PerThread => site.per_thread = true,
             Detail::State { nosync, symbols } => {
                 site.nosync = *nosync;

@@ -35,7 +35,10 @@ impl Speller<'_> {
             Stmt::While(condition, steps, body) => {
                 tree::Stmt::While(self.expr(condition), self.list(steps), self.list(body))
             }
-            Stmt::For(counted) if counted.declares => self.own_loop(counted),
+            Stmt::For(counted) if counted.declares => {
+                out.push(self.own_loop(counted));
+                return out.extend(self.guard(counted));
+            }
             Stmt::For(counted) => self.symbol_loop(counted, out),
             Stmt::Break => tree::Stmt::Break,
             Stmt::Continue => tree::Stmt::Continue,
@@ -110,7 +113,13 @@ impl Speller<'_> {
         tree::Stmt::Foreign(Box::new(tree::Foreign { code: code.clone(), bindings: bindings.collect() }))
     }
 
-    fn own_loop(&mut self, For { axis, test, hint, body, .. }: &For) -> tree::Stmt {
+    /// The empty state that a loop passes before each test.
+    fn guard(&mut self, counted: &For) -> Option<tree::Stmt> {
+        counted.guard.filter(|_| self.is_measured).map(|guard| self.site(guard, Vec::new()))
+    }
+
+    fn own_loop(&mut self, counted: &For) -> tree::Stmt {
+        let For { axis, test, hint, body, .. } = counted;
         let (mut pragma, mut pragma_operands) = (None, Vec::new());
         match hint {
             None => {}
@@ -131,7 +140,8 @@ impl Speller<'_> {
         }
         let [start, stop, step] = axis.bounds().map(|bound| self.expr(bound));
         let (axis, ascending) = (tree::Axis { var: var(axis.var), start, stop, step }, *test == Some(Binary::Lt));
-        tree::Stmt::For(Box::new(tree::For { axis, pragma, pragma_operands, ascending, body: self.list(body) }))
+        let body = self.guard(counted).into_iter().chain(self.list(body)).collect();
+        tree::Stmt::For(Box::new(tree::For { axis, pragma, pragma_operands, ascending, body }))
     }
 
     /// A loop over a symbol, which `out` gives its first value.

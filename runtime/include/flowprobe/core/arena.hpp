@@ -31,8 +31,9 @@ inline void discard([[maybe_unused]] uintptr_t begin, [[maybe_unused]] uintptr_t
 class Arena {
  public:
   Arena() = default;
+  Arena(Spares* spares) : spares_(spares) {}
   // The arena of one thread of a team. `outer` is that of the code around the team, which rests meanwhile.
-  Arena(Arena* outer) : outer_(outer) {}
+  Arena(Arena* outer) : outer_(outer), spares_(outer->spares_) {}
   ~Arena() {
     close_chunk();
     int64_t& latest = latest_peak(outer_);
@@ -55,10 +56,11 @@ class Arena {
 
  private:
   friend class ArenaBuffer;
+  friend class HeapBuffer;
 
   // Lies at the start of the memory that it describes.
   struct Chunk {
-    void* block;
+    detail::Memory memory;
     int64_t users;  // counted only once it is closed
   };
 
@@ -97,7 +99,7 @@ class Arena {
       return;
     }
     in_closed_chunks_ -= int64_t(piece.end - piece.begin);
-    --piece.chunk->users ? detail::discard(piece.begin, piece.end) : detail::free(piece.chunk->block);
+    --piece.chunk->users ? detail::discard(piece.begin, piece.end) : detail::give_up(piece.chunk->memory, spares_);
   }
 
   // Takes pages into use for a piece of `padded` bytes, and returns where that begins.
@@ -117,7 +119,7 @@ class Arena {
       ++chunk_->users;
       in_closed_chunks_ += int64_t(piece->end - piece->begin);
     }
-    chunk_->users ? detail::discard(top(), touched_) : detail::free(chunk_->block);
+    chunk_->users ? detail::discard(top(), touched_) : detail::give_up(chunk_->memory, spares_);
     chunk_ = nullptr, last_ = &floor_;
     floor_.end = touched_ = end_ = 0;
   }
@@ -128,10 +130,10 @@ class Arena {
     const size_t most = size_t(max(peak_, __atomic_load_n(&latest_peak(outer_), __ATOMIC_RELAXED)));
     const size_t sizes[] = {most + most / 8 + 4096, size_t(room)};
     for (const size_t size : sizes) {
-      void* block = nullptr;
-      chunk_ = reinterpret_cast<Chunk*>(detail::obtain(sizeof(Chunk) + size, 64, block));
+      const detail::Memory memory = detail::obtain(int64_t(sizeof(Chunk) + size), 64, spares_);
+      chunk_ = reinterpret_cast<Chunk*>(memory.data);
       if (!chunk_) continue;
-      *chunk_ = {block, 0};
+      *chunk_ = {memory, 0};
       floor_.end = touched_ = reinterpret_cast<uintptr_t>(chunk_ + 1);
       end_ = floor_.end + size;
       return;
@@ -140,6 +142,7 @@ class Arena {
   }
 
   Arena* outer_ = nullptr;
+  Spares* spares_ = nullptr;
   Chunk* chunk_ = nullptr;
   Piece floor_{}, *last_ = &floor_;  // the floor ends where the open chunk's memory begins
   uintptr_t touched_ = 0, end_ = 0;
@@ -150,7 +153,7 @@ class Arena {
 // A `HostBuffer` whose memory takes the place of an arena's idle pages.
 class HeapBuffer : HostBuffer {
  public:
-  HeapBuffer(Arena& arena) : arena_(arena) {}
+  HeapBuffer(Arena& arena) : HostBuffer(arena.spares_), arena_(arena) {}
 
   template <class T> T* allocate(int64_t count, const char* name, size_t alignment = 64) {
     arena_.make_room(detail::bytes_of(count, sizeof(T), name) - capacity());

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "error.hpp"
-#include "threads.hpp"
+#include "spares.hpp"
 
 namespace fp {
 
 namespace detail {
 
 int posix_memalign(void**, size_t, size_t) noexcept FP_C_SYMBOL(posix_memalign);
-void free(void*) noexcept FP_C_SYMBOL(free);
 int madvise(void*, size_t, int) noexcept FP_C_SYMBOL(madvise);
 
 // One more thread pays for itself at about this many bytes of plain memory traffic.
@@ -73,6 +72,16 @@ inline char* obtain(size_t bytes, size_t boundary, void*& block) {
   return static_cast<char*>(block) + margin;
 }
 
+// The same, from the spares if there are any and they have a piece that will do.
+inline Memory obtain(int64_t bytes, size_t boundary, Spares* spares) {
+  Memory memory = spares ? spares->take(bytes, boundary) : Memory();
+  if (memory.data) return memory;
+  memory.data = obtain(size_t(bytes), boundary, memory.block);
+  return memory.data ? Memory{memory.block, memory.data, bytes} : Memory();
+}
+
+inline void give_up(Memory memory, Spares* spares) { spares ? spares->give(memory) : free(memory.block); }
+
 }  // namespace detail
 
 // Sets every byte of `count` elements to zero.
@@ -110,7 +119,8 @@ template <class T> FP_HD void copy_n(T* target, const T* source, int64_t count) 
 class HostBuffer {
  public:
   HostBuffer() = default;
-  ~HostBuffer() { detail::free(block_); }
+  explicit HostBuffer(Spares* spares) : spares_(spares) {}
+  ~HostBuffer() { detail::give_up(memory_, spares_); }
   HostBuffer(const HostBuffer&) = delete;
   HostBuffer& operator=(const HostBuffer&) = delete;
 
@@ -125,8 +135,8 @@ class HostBuffer {
   }
 
   void release() {
-    detail::free(block_);
-    block_ = data_ = nullptr;
+    detail::give_up(memory_, spares_);
+    memory_ = {};
     capacity_ = 0;
   }
 
@@ -137,25 +147,25 @@ class HostBuffer {
                                          const char* name, bool keep) {
     int64_t bytes = detail::bytes_of(count, element, name);
     const size_t boundary = detail::boundary_for(alignment);
-    if (data_ && bytes <= capacity_ && reinterpret_cast<uintptr_t>(data_) % boundary == 0) return data_;
+    char* const old = memory_.data;
+    if (old && bytes <= capacity_ && reinterpret_cast<uintptr_t>(old) % boundary == 0) return old;
     if (!keep) release();
     bytes = max(bytes, capacity_);
-    void* block = nullptr;
-    char* const data = detail::obtain(size_t(bytes), boundary, block);
-    if (!data) detail::out_of_memory(name, bytes);
+    const detail::Memory memory = detail::obtain(bytes, boundary, spares_);
+    if (!memory.data) detail::out_of_memory(name, bytes);
     if (keep) {
-      if (data_) __builtin_memcpy(data, data_, size_t(capacity_));
-      __builtin_memset(data + capacity_, 0, size_t(bytes - capacity_));
+      if (old) __builtin_memcpy(memory.data, old, size_t(capacity_));
+      __builtin_memset(memory.data + capacity_, 0, size_t(bytes - capacity_));
     }
-    detail::free(block_);
-    block_ = block;
+    release();
+    memory_ = memory;
     capacity_ = bytes;
-    return data_ = data;
+    return memory.data;
   }
 
-  void* block_ = nullptr;
-  char* data_ = nullptr;
+  detail::Memory memory_;
   int64_t capacity_ = 0;
+  Spares* spares_ = nullptr;
 };
 
 }  // namespace fp
