@@ -4,7 +4,10 @@ use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 
 use crate::api::{Level, Options, Tuning, Vendor};
 use crate::loops::{Detail, Program, text, verify};
-use crate::opt::{arena, balance, columns, copies, divide, forward, fuse, lanes, narrow, open, options, order, overlap, parallel, private, registers, restrict, scalars, small, strict, sums, tile, totals, vectors, versions};
+use crate::opt::{
+    arena, balance, columns, copies, divide, forward, fuse, lanes, narrow, open, options, order, overlap, parallel,
+    private, registers, restrict, scalars, small, strict, sums, tile, totals, vectors, versions,
+};
 use crate::target::{gpu, host};
 
 #[derive(Clone, Copy)]
@@ -110,11 +113,18 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
 
 pub(crate) fn run_pass(name: &str, program: &mut Program, level: Level, vendor: Vendor) -> Result<()> {
     match (PASSES.iter().find(|(known, _)| *known == name).map(|(_, step)| *step), level) {
-        (None, _) | (Some(Step::Optional(_) | Step::Graded(..)), Level::O0) | (Some(Step::Full(_)), Level::O0 | Level::O1) => {
+        (None, _)
+        | (Some(Step::Optional(_) | Step::Graded(..)), Level::O0)
+        | (Some(Step::Full(_)), Level::O0 | Level::O1) => {
             return Ok(());
         }
         (Some(Step::Either(run, _)), Level::O0) | (Some(Step::Graded(run, _)), Level::O1) => run(program),
-        (Some(Step::Always(run) | Step::Optional(run) | Step::Full(run) | Step::Either(_, run) | Step::Graded(_, run)), _) => run(program),
+        (
+            Some(
+                Step::Always(run) | Step::Optional(run) | Step::Full(run) | Step::Either(_, run) | Step::Graded(_, run),
+            ),
+            _,
+        ) => run(program),
         (Some(Step::Device(run)), _) => run(program, vendor)?,
     }
     check(program, name)

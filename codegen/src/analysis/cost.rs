@@ -20,11 +20,12 @@ pub const FACTOR: u32 = 16;
 pub fn of_map(map: &Map) -> Option<Expr> {
     let estimate = Estimate::before(map);
     let moving: Vec<VarId> = map.axes.iter().filter(|axis| axis.count() != Expr::Int(1)).map(|axis| axis.var).collect();
-    let mut scattered = 0;
-    for_each_element(&map.body, &mut |element, weight| {
+    let mut lines = rustc_hash::FxHashSet::default();
+    for_each_element(&map.body, &mut |element, _| {
         let least = distances(element, &moving).into_iter().filter(|distance| *distance > 0).min();
-        scattered += i64::from(weight) * i64::from(least.is_some_and(|distance| distance >= FACTOR));
+        lines.extend(least.filter(|distance| *distance >= FACTOR).map(|_| element));
     });
+    let scattered = lines.len() as i64;
     Some(estimate.own_loops(map) * (estimate.list(&map.body)? + Expr::Int(1 + CACHE_LINE * scattered)))
 }
 

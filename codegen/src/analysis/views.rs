@@ -38,11 +38,15 @@ pub fn unflattened(copy: &Copy) -> Option<Copy> {
     let Copy { source, destination, .. } = copy;
     let Expr::Element(origin) = destination.pointer.addressed()? else { return None };
     let (extents, strides) = (box_sizes(origin, destination.corner.as_ref()?)?, origin.buffer.strides.clone());
-    let shaped = |side: &Window| Window { extents: extents.clone(), strides: strides.clone(), ..side.clone() }.squeezed();
+    let shaped =
+        |side: &Window| Window { extents: extents.clone(), strides: strides.clone(), ..side.clone() }.squeezed();
     let boxed: Buffer = shaped(destination).buffer();
     let is_stretch = |side: &Window| {
         side.strides == [Expr::Int(1)] && difference(&side.extents[0], &shaped(side).count()) == Some(0)
     };
-    (is_stretch(source) && is_stretch(destination) && alias::is_dense(&boxed))
-        .then(|| Copy { source: shaped(source), destination: shaped(destination), ..copy.clone() })
+    (is_stretch(source) && is_stretch(destination) && alias::is_dense(&boxed)).then(|| Copy {
+        source: shaped(source),
+        destination: shaped(destination),
+        ..copy.clone()
+    })
 }

@@ -72,7 +72,11 @@ impl Fold {
         let map = |spread, axes, body| Stmt::Map(Box::new(Map::new(label.clone(), spread, axes, body)));
         let body = vec![
             Stmt::Declare(total, Some(self.start.clone().unwrap_or(target.clone()).cast(ty))),
-            map(if kept.is_empty() { spread } else { Spread::Sequential }, Some(folded).filter(|own| !own.is_empty())?, step),
+            map(
+                if kept.is_empty() { spread } else { Spread::Sequential },
+                Some(folded).filter(|own| !own.is_empty())?,
+                step,
+            ),
             Stmt::Assign(target.clone(), self.scaled(sum, target)?.cast(&self.out.dtype)),
         ];
         Some(if kept.is_empty() { Stmt::Block(body) } else { map(spread, kept, body) })

@@ -18,14 +18,20 @@ pub fn run(program: &mut Program) {
             let mut counters = Vec::new();
             crate::loops::walk(&map.body, &mut |inner| counters.extend(inner.axes().iter().map(|own| own.var)));
             let count = normal(&axis.count());
-            let still = count.rewrite(&mut |part| part.as_var().filter(|var| counters.contains(var)).map(|_| Expr::Int(1)));
+            let still =
+                count.rewrite(&mut |part| part.as_var().filter(|var| counters.contains(var)).map(|_| Expr::Int(1)));
             count.mentions(&|var| map.division.divided.contains(&var))
                 || effects.affect(&still, Arguments::Apart, &program.vars)
         };
         let differs = |inner: &Stmt| matches!(inner, Stmt::While(..)) || inner.axes().iter().any(varies);
         if map.axes.iter().any(varies) || any(&map.body, &differs) {
             map.division.is_uneven = true;
-            program.sites.remark(around.site, "balance", "each thread takes several shares, since iterations differ in length", "");
+            program.sites.remark(
+                around.site,
+                "balance",
+                "each thread takes several shares, since iterations differ in length",
+                "",
+            );
         }
     });
 }

@@ -41,18 +41,25 @@ fn region(Program { vars, sites, .. }: &mut Program, body: &mut Vec<Stmt>) {
     if forwarded.is_empty() {
         return;
     }
-    let mut used = |expr: &mut Expr| expr.walk_with_facts(&mut |part| _ = part.as_var().map(|var| forwarded.remove(&var)));
+    let mut used =
+        |expr: &mut Expr| expr.walk_with_facts(&mut |part| _ = part.as_var().map(|var| forwarded.remove(&var)));
     walk_mut(body, &mut |stmt| match stmt {
         Stmt::Assign(Expr::Var(..), value) => used(value),
         Stmt::Site(site, _) => sites[*site].detail.expressions_mut().into_iter().for_each(&mut used),
         _ => {
             if let Stmt::For(counted) = stmt {
-                counted.guard.iter().for_each(|site| sites[*site].detail.expressions_mut().into_iter().for_each(&mut used));
+                counted
+                    .guard
+                    .iter()
+                    .for_each(|site| sites[*site].detail.expressions_mut().into_iter().for_each(&mut used));
             }
             stmt.for_each_expression_mut(&mut |expr| used(expr))
         }
     });
-    retain(body, &mut |stmt| !matches!(stmt, Stmt::Declare(var, _) | Stmt::Assign(Expr::Var(var, _), _) if forwarded.contains(var)));
+    retain(
+        body,
+        &mut |stmt| !matches!(stmt, Stmt::Declare(var, _) | Stmt::Assign(Expr::Var(var, _), _) if forwarded.contains(var)),
+    );
 }
 
 fn list(body: &mut [Stmt], ranges: &mut Ranges<'_>, sites: &mut Sites, forwarded: &mut FxHashSet<VarId>) {

@@ -39,7 +39,8 @@ fn loops(stmt: &Stmt, program: &mut Program, around: Around) -> Option<Stmt> {
     let Program { vars, sites, is_strict, .. } = program;
     let site = &sites[around.site];
     let spread = if around.context == Context::Host && !site.in_map { Spread::Threads } else { Spread::Sequential };
-    let is_of_thread = |part: &Expr| part.as_var().is_some_and(|var| vars[var].storage == flowprobe_ir::Storage::ThreadLocal);
+    let is_of_thread =
+        |part: &Expr| part.as_var().is_some_and(|var| vars[var].storage == flowprobe_ir::Storage::ThreadLocal);
     match (stmt, &site.detail) {
         (Stmt::Copy(copy), _) if !stmt.has(&is_of_thread) => {
             let Copy { source, destination, .. } = &**copy;
@@ -66,7 +67,12 @@ pub fn close(program: &mut Program) {
                 let mut tuned = Some(tuned);
                 walk_mut(inside, &mut |own| _ = tuned.take_if(|_| *own == loops).map(|tuned| *own = tuned));
                 if tuned.is_some() {
-                    program.sites.remark(*site, "open", "has loops in the place of a routine, for the other passes' sake", "");
+                    program.sites.remark(
+                        *site,
+                        "open",
+                        "has loops in the place of a routine, for the other passes' sake",
+                        "",
+                    );
                     if let Detail::Library(_) = program.sites[*site].detail {
                         program.sites[*site].detail = Detail::None;
                     }

@@ -31,7 +31,12 @@ pub fn run(program: &mut Program) {
         });
         if let Some((apart, test)) = program.apart.as_mut().zip(Expr::all(granted)) {
             (apart.test, apart.is_relied_on) = (Expr::binary(Binary::And, test, apart.test.clone()), true);
-            program.sites.remark(around.site, "options", "runs its plain version for an option that a choice has no arm for", "");
+            program.sites.remark(
+                around.site,
+                "options",
+                "runs its plain version for an option that a choice has no arm for",
+                "",
+            );
         }
     });
 }
@@ -40,7 +45,8 @@ pub fn run(program: &mut Program) {
 fn open_choice(stmt: &Stmt) -> Option<Expr> {
     let Stmt::If(first, _, otherwise) = stmt else { return None };
     let (mut any_holds, mut rest) = (first.clone(), bare(otherwise));
-    let option = |test: &Expr| test.as_binary().filter(|(op, ..)| *op == Binary::Eq).map(|(_, option, _)| option.clone());
+    let option =
+        |test: &Expr| test.as_binary().filter(|(op, ..)| *op == Binary::Eq).map(|(_, option, _)| option.clone());
     while let [Stmt::If(test, _, otherwise)] = rest {
         (option(test)? == option(first)?).then_some(())?;
         (any_holds, rest) = (Expr::binary(Binary::Or, any_holds, test.clone()), bare(otherwise));

@@ -169,8 +169,10 @@ fn check(program: &mut Program, map: &Map, around: Around) -> Result<(), &'stati
     let Dependence { free, updated } = Dependence::of(map, &effects, vars);
     // Each thread will have its own part of a total, which takes one atomic update in the end.
     let is_total = |memory: VarId| {
-        let moves = |target: &Expr| target.mentions(&|var| map.is_axis(var)) || effects.moves(target, Arguments::Apart, vars);
-        let is_other = |stmt: &Stmt| matches!(stmt, Stmt::Update(own) if own.target.base() == Some(memory) && moves(&own.target));
+        let moves =
+            |target: &Expr| target.mentions(&|var| map.is_axis(var)) || effects.moves(target, Arguments::Apart, vars);
+        let is_other =
+            |stmt: &Stmt| matches!(stmt, Stmt::Update(own) if own.target.base() == Some(memory) && moves(&own.target));
         !program.is_strict && !any(&map.body, &is_other) && !any(&map.body, &has_team)
     };
     let is_good = |axis: usize| free[axis] && updated.iter().all(|each| each.apart[axis] || is_total(each.memory));

@@ -85,7 +85,8 @@ fn replace(arrays: &Candidates, body: &mut Vec<Stmt>, Program { vars, sites, .. 
         let storage = flowprobe_ir::Storage::Register;
         values.insert(*array, vars.insert(Var { ty: own.element().clone(), length: None, storage, ..own.clone() }));
     }
-    let value_of = |part: &Expr| Some(vars.value(*values.get(&part.base().filter(|_| matches!(part, Expr::Element(_)))?)?));
+    let value_of =
+        |part: &Expr| Some(vars.value(*values.get(&part.base().filter(|_| matches!(part, Expr::Element(_)))?)?));
     retain(body, &mut |stmt| {
         match stmt {
             Stmt::Declare(var, _) | Stmt::Release(var) if holders.contains(var) => return false,

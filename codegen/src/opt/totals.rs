@@ -24,7 +24,9 @@ pub fn run(program: &mut Program) {
             if let Stmt::Site(site, _) = stmt {
                 program.sites[*site].for_each_shown(&mut |var| *reads.entry(var).or_default() += 1);
             }
-            access::of_statement(stmt, &mut |own| *reads.entry(own.var).or_default() += u32::from(!matches!(own.how, How::Write)));
+            access::of_statement(stmt, &mut |own| {
+                *reads.entry(own.var).or_default() += u32::from(!matches!(own.how, How::Write))
+            });
         });
         find_loops(program, body, around, &reads);
     });
@@ -60,7 +62,8 @@ fn list(program: &mut Program, body: &mut Vec<Stmt>, around: Around, own: &Loop<
         item.stmt.for_each_list_mut(&mut |inner| list(program, inner, around, own));
         let Stmt::Assign(target, value) = &mut item.stmt else { continue };
         let (ty, vars) = (target.ty().clone(), &program.vars);
-        let is_fixed = matches!(target, Expr::Var(..) | Expr::Element(_)) && !own.effects.moves(target, Arguments::Apart, vars);
+        let is_fixed =
+            matches!(target, Expr::Var(..) | Expr::Element(_)) && !own.effects.moves(target, Arguments::Apart, vars);
         let is_number = (ty.is_float() || ty.is_integer()) && Reduction::Sum.regroups(&ty);
         if is_fixed && is_number && (Tracer { target, program, reads: own.reads }).clear(value, before, MOST_BETWEEN) {
             let [old, new] = ["old", "value"].map(|name| program.vars.add(name, ty.clone()));
@@ -93,7 +96,8 @@ impl Tracer<'_> {
             _ if sum.ty() != ty => false,
             (_, Some((op @ (Binary::Add | Binary::Sub), a, b))) => {
                 let [mut a, mut b] = [a.clone(), b.clone()];
-                let found = self.clear(&mut a, before, reach) || (op == Binary::Add && self.clear(&mut b, before, reach));
+                let found =
+                    self.clear(&mut a, before, reach) || (op == Binary::Add && self.clear(&mut b, before, reach));
                 *sum = Expr::apply(Op::Binary(op), ty.clone(), [a, b]);
                 found
             }
@@ -111,7 +115,9 @@ impl Tracer<'_> {
                 || item.effects.affect(self.target, Arguments::MayOverlap, &self.program.vars)
         };
         let sets = |item: &Item| item.effects.changes(var) || item.effects.declared.contains(&var);
-        let Some(gap) = before.iter().rev().take(reach).position(|item| disturbs(item) || sets(item)) else { return false };
+        let Some(gap) = before.iter().rev().take(reach).position(|item| disturbs(item) || sets(item)) else {
+            return false;
+        };
         let (earlier, [source, ..]) = before.split_at_mut(before.len() - 1 - gap) else { return false };
         match &mut source.stmt {
             Stmt::Assign(Expr::Var(own, _), value) | Stmt::Declare(own, Some(value)) if *own == var => {

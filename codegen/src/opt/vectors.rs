@@ -10,17 +10,49 @@ use crate::analysis::cost::distances;
 use crate::analysis::dependence::Dependence;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::analysis::ranges::Ranges;
-use crate::loops::{Around, Binary, Conduct, Expr, For, Hint, Map, Op, Program, Spread, Stmt, Vars, any, jumps_out, walk};
+use crate::loops::{
+    Around, Binary, Conduct, Expr, For, Hint, Map, Op, Program, Spread, Stmt, Vars, any, jumps_out, walk, walk_mut,
+};
 use crate::site::Context;
+
+/// The most assignments that a body may have once its short loops are written out.
+const MOST_UNROLLED: i64 = 200;
 
 pub fn run(program: &mut Program) {
     program.bottom_up(&mut |program, stmt, around| {
         let Stmt::For(own) = stmt else { return };
         let counts = own.declares && own.hint.is_none() && own.follows_axis() && !own.axis.is_short();
-        if around.context != Context::Device && counts && !any(&own.body, &|inner| is_unfit(inner, &program.vars)) {
+        if around.context == Context::Device || !counts || any(&own.body, &Stmt::is_long_loop) {
+            return;
+        }
+        if own.independent {
+            unroll(&mut own.body);
+        }
+        if !any(&own.body, &|inner| is_unfit(inner, &program.vars)) {
             mark(program, own, around);
         }
     });
+}
+
+/// Has the short loops written out, as they have to be before the one around them can have lanes.
+fn unroll(body: &mut [Stmt]) {
+    fn size(body: &[Stmt]) -> i64 {
+        let own = |stmt: &Stmt| {
+            let mut inside = i64::from(matches!(stmt, Stmt::Assign(..) | Stmt::Update(_)));
+            stmt.for_each_list(&mut |inner| inside += size(inner));
+            stmt.axes().iter().filter_map(|axis| axis.count().as_int()).fold(inside, i64::saturating_mul)
+        };
+        body.iter().map(own).fold(0, i64::saturating_add)
+    }
+    if size(body) <= MOST_UNROLLED {
+        walk_mut(body, &mut |stmt| match stmt {
+            Stmt::For(inner) if inner.declares && inner.hint.is_none() => {
+                inner.hint =
+                    inner.axis.count().as_int().filter(|count| *count > 1).map(|count| Hint::Unroll(Some(count)))
+            }
+            _ => {}
+        });
+    }
 }
 
 /// Whether it has no form for vectors, or would need memory for each lane.
@@ -34,9 +66,8 @@ fn is_unfit(stmt: &Stmt, vars: &Vars) -> bool {
     stmt.has(&is_scalar)
         || match stmt {
             Stmt::Declare(var, _) => !vars[*var].is_plain(),
-            Stmt::For(_) => stmt.is_long_loop(),
             Stmt::Update(update) => update.combine.sharing != crate::loops::Sharing::Alone,
-            _ => !matches!(stmt, Stmt::Assign(..) | Stmt::If(..) | Stmt::Site(..) | Stmt::Block(_)),
+            _ => !matches!(stmt, Stmt::Assign(..) | Stmt::If(..) | Stmt::For(_) | Stmt::Site(..) | Stmt::Block(_)),
         }
 }
 
@@ -58,7 +89,12 @@ fn mark(program: &mut Program, own: &mut For, around: Around) {
         let is_free = Dependence::of(&map, &effects, vars).free[0];
         own.body = map.body;
         if !is_free {
-            return program.sites.remark(around.site, "vectors", "has no lanes, since its iterations may depend on each other", "");
+            return program.sites.remark(
+                around.site,
+                "vectors",
+                "has no lanes, since its iterations may depend on each other",
+                "",
+            );
         }
     }
     let tested = program.apart.as_ref().and_then(|apart| apart.of(effects.all()));
@@ -66,7 +102,14 @@ fn mark(program: &mut Program, own: &mut For, around: Around) {
         _ if own.independent || !mixes_arguments(&effects, vars) => None,
         (Some(_), Some(true)) => None,
         (Some(apart), None) => Some(vars.value(apart)),
-        _ => return program.sites.remark(around.site, "vectors", "has no lanes, since the caller's arrays may overlap", ""),
+        _ => {
+            return program.sites.remark(
+                around.site,
+                "vectors",
+                "has no lanes, since the caller's arrays may overlap",
+                "",
+            );
+        }
     };
     own.hint = Some(Hint::Lanes(Vec::new(), condition));
     program.sites.remark(around.site, "vectors", "tells the compiler that its iterations are independent", "");

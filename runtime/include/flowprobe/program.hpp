@@ -10,10 +10,6 @@
 #define FP_TEAM_THRESHOLD 24000
 #endif
 
-#ifndef FP_LEAST_LANES
-#define FP_LEAST_LANES 128
-#endif
-
 namespace fp {
 
 template <class Signature> using Function = Signature*;
@@ -155,7 +151,7 @@ inline Blocks blocks(int64_t columns, int64_t bytes, bool are_lanes, bool has_en
   if (columns <= 0) return {0, 1, false};
   const int64_t threads = has_enough_work ? detail::max_threads() : 1;
   if (threads > 1 && !(are_lanes ? columns >= threads : fills_team(columns))) return {1, columns, false};
-  const int64_t fitting = (32 << 10) / max(bytes, 1), wanted = are_lanes ? max(fitting, FP_LEAST_LANES) : max(min(fitting, 32), 1);
+  const int64_t fitting = (32 << 10) / max(bytes, 1), wanted = are_lanes ? max(fitting, 128) : max(min(fitting, 32), 4);
   const int64_t count = ceil_div(ceil_div(columns, wanted), threads) * threads;
   int64_t width = ceil_div(columns, count);
   if (are_lanes && width > 8) width = ceil_div(width, 8) * 8;

@@ -33,6 +33,7 @@ pub enum Operator {
     Max,
     BitXor,
     Less,
+    Equal,
     NotEqual,
 }
 
@@ -138,6 +139,7 @@ impl fmt::Display for Expr {
                     Operator::Remainder => "%",
                     Operator::BitXor => "^",
                     Operator::Less => "<",
+                    Operator::Equal => "==",
                     Operator::NotEqual => "!=",
                 };
                 write!(out, "({left} {sign} {right})")

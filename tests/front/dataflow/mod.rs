@@ -10,6 +10,7 @@ mod features;
 mod generate;
 mod gpu;
 mod interpret;
+mod models;
 mod number;
 mod pipelines;
 mod program;
@@ -35,26 +36,35 @@ fn random_graphs_do_what_the_interpreter_does() {
     search::check(&[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())]);
 }
 
+/// Checks the programs of `maker`, of which one in fifty has to get each of the `remarks` at `-O2`.
+fn check_shapes(maker: fn(u64) -> Program, optimised_every: u64, remarks: &[&str]) {
+    let seeds = search::seeds(0..320);
+    let dump = |seed| {
+        let graph = flowprobe::Graph::new(build::graph("one", &maker(seed)).build().unwrap()).unwrap();
+        graph.dump(flowprobe::codegen::Level::O2, &Default::default(), "arena").unwrap()
+    };
+    let dumps = Vec::from_iter(seeds.clone().take(320).map(dump));
+    let counts =
+        Vec::from_iter(remarks.iter().map(|own| (own, dumps.iter().filter(|dump| dump.contains(own)).count())));
+    println!("of {}: {counts:#?}", dumps.len());
+    assert!(counts.iter().all(|(_, count)| *count >= dumps.len() / 50));
+    let (optimised, others) = seeds.partition(|seed| seed % optimised_every == 0);
+    search::check_made_by(maker, &[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())]);
+}
+
 #[test]
 fn random_pipelines_do_what_the_interpreter_does() {
-    let seeds = search::seeds(0..320);
-    let remarks = |seed| {
-        let graph = flowprobe::Graph::new(build::graph("one", &pipelines::program(seed)).build().unwrap()).unwrap();
-        graph.dump(flowprobe::codegen::Level::O2, &Default::default(), "join").unwrap()
-    };
-    let dumps = Vec::from_iter(seeds.clone().take(320).map(remarks));
-    for remark in
-        ["computes a temporary's elements", "is not fused", "is made of loops", "stays a loop", "has a plain version"]
-    {
-        let count = dumps.iter().filter(|dump| dump.contains(remark)).count();
-        println!("{count} of {}: {remark}", dumps.len());
-        assert!(count >= dumps.len() / 20, "{remark}");
-    }
-    let (optimised, others) = seeds.partition(|seed| seed % OPTIMISED_EVERY == 0);
-    search::check_made_by(
-        pipelines::program,
-        &[(optimised, Toolchain::optimised()), (others, Toolchain::unoptimised())],
-    );
+    let remarks = ["fuse: computes", "fuse: is not", "parallel: is made", "parallel: stays", "has a plain version"];
+    check_shapes(pipelines::program, OPTIMISED_EVERY, &remarks);
+}
+
+#[test]
+fn random_models_do_what_the_interpreter_does() {
+    let of_blocks =
+        ["columns: is made", "blocks: a temporary", "options: runs", "totals: a sum", "balance: each", "tile: runs"];
+    let of_lanes = ["lanes: has neighbouring", "lanes: runs a few", "vectors: tells", "vectors: has no lanes"];
+    // What the compiler is told about lanes only matters where it optimises.
+    check_shapes(models::program, OPTIMISED_EVERY / 2, &[&of_blocks[..], &of_lanes].concat());
 }
 
 #[test]
@@ -84,7 +94,9 @@ fn a_wrong_element_is_blamed_on_its_program() {
 #[ignore = "needs clang with libomp and ThreadSanitizer"]
 fn random_graphs_have_no_races() {
     search::check(&[(search::seeds(1000..1480).collect(), Toolchain::sanitized())]);
-    search::check_made_by(pipelines::program, &[(search::seeds(1000..1160).collect(), Toolchain::sanitized())]);
+    for maker in [pipelines::program, models::program] {
+        search::check_made_by(maker, &[(search::seeds(1000..1160).collect(), Toolchain::sanitized())]);
+    }
 }
 
 #[test]

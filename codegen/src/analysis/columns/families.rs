@@ -27,15 +27,17 @@ impl Families {
         let (mut known, mut families) = (FxHashMap::<Member, (Family, i64)>::default(), Vec::<Vec<Member>>::new());
         for (at, each) in writes.chain(reads).filter(|(_, own)| changed.contains(&own.var)) {
             for &(axis, own, by) in &each.links {
-                let [(a, of_loop), (b, of_axis)] = [Member::Loop(at, own), Member::Axis(each.var, axis)].map(|member| {
-                    *known.entry(member).or_insert_with(|| {
-                        families.push(vec![member]);
-                        (Family(families.len() - 1), 0)
-                    })
-                });
+                let [(a, of_loop), (b, of_axis)] =
+                    [Member::Loop(at, own), Member::Axis(each.var, axis)].map(|member| {
+                        *known.entry(member).or_insert_with(|| {
+                            families.push(vec![member]);
+                            (Family(families.len() - 1), 0)
+                        })
+                    });
                 // The index is the counter plus `by`, and both have to give the same column.
                 let gap = by + of_axis - of_loop;
-                let (from, to, shift) = if families[a.0].len() < families[b.0].len() { (a, b, gap) } else { (b, a, -gap) };
+                let (from, to, shift) =
+                    if families[a.0].len() < families[b.0].len() { (a, b, gap) } else { (b, a, -gap) };
                 if a != b {
                     for member in std::mem::take(&mut families[from.0]) {
                         known.entry(member).and_modify(|(family, offset)| (*family, *offset) = (to, *offset + shift));

@@ -73,9 +73,12 @@ impl<'s> Outline<'s> {
         }
         let is_opaque = access::of_statement(stmt, &mut |Access { var, how, part }| {
             let own = &vars[var];
-            self.is_unfit |= matches!(how, How::Keep) || alias::is_open(var, vars) || own.storage == Storage::ThreadLocal;
+            self.is_unfit |=
+                matches!(how, How::Keep) || alias::is_open(var, vars) || own.storage == Storage::ThreadLocal;
             let changes = how.changes() || matches!(how, How::Rebind);
-            if (own.is_memory() || changes) && !(self.declared.get(&var) == Some(&inside) && !own.is_memory()) {
+            let is_local = matches!(stmt, Stmt::Declare(new, _) if *new == var)
+                || (!own.is_memory() && self.declared.get(&var) == Some(&inside));
+            if (own.is_memory() || changes) && !is_local {
                 let count = if let (Stmt::Allocate(new), How::Rebind) = (stmt, how) { Some(&new.count) } else { None };
                 let element = if let Part::Element(element) = part { Some(element) } else { None };
                 let element = element.filter(|element| element.buffer.start.as_var() == Some(var));
@@ -118,7 +121,9 @@ fn is_unfit(stmt: &Stmt, Program { sites, .. }: &Program) -> bool {
             sites[*site].shows_data() || is_product
         }
         Stmt::Map(map) => {
-            !matches!(map.spread, Spread::Threads | Spread::Sequential) || map.omp_threads > 0 || map.omp_schedule.is_some()
+            !matches!(map.spread, Spread::Threads | Spread::Sequential)
+                || map.omp_threads > 0
+                || map.omp_schedule.is_some()
         }
         Stmt::Allocate(new) => new.keep,
         Stmt::Label(_) | Stmt::Parallel(_) | Stmt::Copy(_) => true,

@@ -44,10 +44,17 @@ pub struct Verdict {
 
 impl Verdict {
     /// Takes one more statement into the run. Nothing if that no longer keeps the columns apart.
-    pub fn add(&mut self, at: usize, outline: &Outline<'_>, (families, family): (&Families, Family), vars: &Vars) -> Option<()> {
-        let offsets = Vec::from_iter((0..outline.loops.len()).map(|own| {
-            families.of_loop(at, own).filter(|(found, _)| *found == family).map(|(_, offset)| offset)
-        }));
+    pub fn add(
+        &mut self,
+        at: usize,
+        outline: &Outline<'_>,
+        (families, family): (&Families, Family),
+        vars: &Vars,
+    ) -> Option<()> {
+        let offsets = Vec::from_iter(
+            (0..outline.loops.len())
+                .map(|own| families.of_loop(at, own).filter(|(found, _)| *found == family).map(|(_, offset)| offset)),
+        );
         let column = |inside: Option<usize>| outline.around(inside).find(|own| offsets[*own].is_some());
         (!outline.is_unfit && outline.calls.iter().all(|inside| column(*inside).is_some())).then_some(())?;
         let mut holds_columns = vec![false; offsets.len()];
@@ -66,7 +73,8 @@ impl Verdict {
             (holds_columns[own] || each.axis.is_some_and(|axis| axis.is_short())).then_some(())?;
             self.unsteady.extend(each.axis.map(|axis| axis.var));
         }
-        self.unsteady.extend(outline.declared.iter().filter(|(_, inside)| column(**inside).is_none()).map(|(var, _)| *var));
+        self.unsteady
+            .extend(outline.declared.iter().filter(|(_, inside)| column(**inside).is_none()).map(|(var, _)| *var));
         for each in &outline.uses {
             let declared = outline.declared.get(&each.var);
             match column(each.inside) {

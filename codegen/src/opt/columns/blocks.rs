@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::cost;
 use crate::loops::{
-    Axis, Binary, Buffer, Columns, Conduct, Detail, Division, Expr, Map, Narrowed, Program, SiteId, Spread, Stmt, VarId,
-    class, rewrite_all, walk_mut,
+    Axis, Binary, Buffer, Columns, Conduct, Detail, Division, Expr, Map, Narrowed, Program, SiteId, Spread, Stmt,
+    VarId, class, rewrite_all, walk_mut,
 };
 use crate::opt::{nested, small};
 
@@ -55,6 +55,14 @@ fn in_blocks(program: &mut Program, site: SiteId, columns: Columns, body: Vec<St
         }
     });
     narrow(&mut map.body, &narrowed, &from, &width);
+    for array in narrowed.iter().filter_map(|own| own.buffer.start.as_var()) {
+        program.sites.remark(
+            site,
+            "blocks",
+            "a temporary has only the columns of one block",
+            &program.vars[array].name,
+        );
+    }
     nested::put_in_team(program, &mut map.body, &shared, &|axis| offsets.contains_key(&axis.var));
     walk_mut(&mut map.body, &mut |stmt| {
         // What was counted is the work of all the blocks together.
@@ -80,7 +88,8 @@ fn narrow(body: &mut [Stmt], narrowed: &[Narrowed], begin: &Expr, width: &Expr) 
     fn moved(part: &Expr, layouts: &Layouts) -> Option<Expr> {
         let Expr::Element(element) = part else { return None };
         let (buffer, axis, first, _) = layouts.get(&element.buffer.start.as_var()?)?;
-        let mut indices = Vec::from_iter(element.indices.iter().map(|own| own.rewrite(&mut |inner| moved(inner, layouts))));
+        let mut indices =
+            Vec::from_iter(element.indices.iter().map(|own| own.rewrite(&mut |inner| moved(inner, layouts))));
         indices[*axis] = indices[*axis].clone() - first.clone();
         Some(buffer.at(indices))
     }

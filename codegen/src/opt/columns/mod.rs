@@ -12,7 +12,9 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::columns::{Families, Family, Outline, Use, Verdict};
 use crate::analysis::effects::{Effects, mixes_arguments};
-use crate::loops::{Around, Columns, Detail, Expr, Program, SiteId, Stmt, VarId, VarSet, any, rewrite_all, walk, walk_mut};
+use crate::loops::{
+    Around, Columns, Detail, Expr, Program, SiteId, Stmt, VarId, VarSet, any, rewrite_all, walk, walk_mut,
+};
 use crate::site::SiteKind;
 
 /// The search looks at each statement of a list about this often at most.
@@ -66,7 +68,9 @@ fn list(program: &mut Program, body: &mut Vec<Stmt>, around: Around) {
 /// The variable, if this declares one and could stand anywhere.
 fn declared(stmt: &Stmt) -> Option<VarId> {
     match stmt {
-        Stmt::Declare(var, value) if value.as_ref().is_none_or(|own| *own == Expr::zero(own.ty().clone())) => Some(*var),
+        Stmt::Declare(var, value) if value.as_ref().is_none_or(|own| *own == Expr::zero(own.ty().clone())) => {
+            Some(*var)
+        }
         _ => None,
     }
 }
@@ -85,7 +89,12 @@ fn wrap(program: &mut Program, mut run: Run, mut inside: Vec<Stmt>, out: &mut Ve
     let site = program.sites.add_map(members.first().copied().filter(|_| !is_whole).unwrap_or(around.site));
     members.into_iter().for_each(|member| program.sites.list_member(site, member));
     program.sites[site].detail = Detail::Columns(Box::new(run.columns));
-    program.sites.remark(site, "columns", "is made of code that keeps its columns apart, and runs in blocks of them", "");
+    program.sites.remark(
+        site,
+        "columns",
+        "is made of code that keeps its columns apart, and runs in blocks of them",
+        "",
+    );
     out.push(Stmt::Site(site, body));
 }
 
@@ -136,7 +145,8 @@ struct Search<'s> {
 
 impl<'s> Search<'s> {
     fn new(body: &'s [Stmt], program: &'s Program) -> Search<'s> {
-        let outline = |stmt: &'s Stmt| if declared(stmt).is_some() { Outline::default() } else { Outline::of(stmt, program) };
+        let outline =
+            |stmt: &'s Stmt| if declared(stmt).is_some() { Outline::default() } else { Outline::of(stmt, program) };
         let outlines = Vec::from_iter(body.iter().map(outline));
         let mut lives = FxHashMap::default();
         for (at, stmt) in body.iter().enumerate() {
@@ -173,7 +183,8 @@ impl<'s> Search<'s> {
     /// The families of the first write from `start` on that could be to a column, the outermost loop's first.
     fn candidates(&self, start: usize) -> Vec<Family> {
         let is_wide = |var: VarId| self.program.vars[var].length.is_none();
-        let fit = self.outlines.iter().enumerate().skip(start).take(self.effort.max(1)).take_while(|(_, own)| !own.is_unfit);
+        let fit =
+            self.outlines.iter().enumerate().skip(start).take(self.effort.max(1)).take_while(|(_, own)| !own.is_unfit);
         let mut writes = fit.flat_map(|(at, own)| own.uses.iter().map(move |each| (at, each)));
         let first = writes.find(|(_, each)| each.changes && is_wide(each.var) && !each.links.is_empty());
         let of = |(at, each): (usize, &Use<'_>)| {
@@ -193,7 +204,11 @@ impl<'s> Search<'s> {
             }
             self.effort = self.effort.saturating_sub(1);
             let (owned, loops) = (verdict.owned.len(), verdict.loops.len());
-            let own = if let Stmt::Declare(var, _) = &self.body[at] { declared(&self.body[at]).xor(Some(*var)) } else { None };
+            let own = if let Stmt::Declare(var, _) = &self.body[at] {
+                declared(&self.body[at]).xor(Some(*var))
+            } else {
+                None
+            };
             let last = verdict.add(at, &self.outlines[at], way, vars).and_then(|()| {
                 let lasts = verdict.owned[owned..].iter().chain(&own).map(|var| {
                     let (first, last) = (*self.lives.get(var)?)?;

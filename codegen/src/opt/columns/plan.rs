@@ -34,7 +34,10 @@ pub fn of(verdict: &Verdict, outlines: &[Outline<'_>]) -> Option<Columns> {
         let around = || outline.around(Some(own)).map(|outer| outline.loops[outer].stmt);
         let is_team = |stmt: &Stmt| matches!(stmt, Stmt::Map(map) if map.spread == Spread::Threads);
         if around().any(is_team) && !axis.is_short() {
-            let is_alone = around().filter(|stmt| is_team(stmt)).flat_map(Stmt::axes).all(|other| other.var == axis.var || other.is_short());
+            let is_alone = around()
+                .filter(|stmt| is_team(stmt))
+                .flat_map(Stmt::axes)
+                .all(|other| other.var == axis.var || other.is_short());
             let repeats = around().any(|stmt| !is_team(stmt) && stmt.is_long_loop() && !std::ptr::eq(stmt, each.stmt));
             (teams, is_repeated) = (teams + 1, is_repeated || repeats);
             (is_thin, are_all_thin) = (is_thin || (is_alone && repeats), are_all_thin && is_alone);
@@ -51,7 +54,8 @@ pub fn of(verdict: &Verdict, outlines: &[Outline<'_>]) -> Option<Columns> {
         let is_whole = difference(count, &Expr::product(extents)) == Some(0);
         is_whole.then(|| Narrowed { buffer: (*buffer).clone(), order, axis, offset })
     };
-    let used = verdict.allocated.iter().filter(|(var, _)| verdict.lies.contains_key(var) || verdict.loose.contains(var));
+    let used =
+        verdict.allocated.iter().filter(|(var, _)| verdict.lies.contains_key(var) || verdict.loose.contains(var));
     let narrowed = used.map(narrow).collect::<Option<_>>()?;
     let each = if are_lanes || widest != Expr::Int(1) { ELEMENT } else { LINE };
     let bytes = Expr::Int(each * verdict.lies.len() as i64) * widest;

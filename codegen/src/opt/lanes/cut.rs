@@ -35,8 +35,10 @@ impl<'a> Cutter<'a> {
     }
 
     fn is_alike(&self, expr: &Expr) -> bool {
-        let still = expr.rewrite(&mut |part| part.as_var().filter(|var| self.counters.contains(var)).map(|_| Expr::Int(1)));
-        !expr.mentions(&|var| var == self.own.axis.var) && !self.effects.affect(&still, Arguments::MayOverlap, self.vars)
+        let still =
+            expr.rewrite(&mut |part| part.as_var().filter(|var| self.counters.contains(var)).map(|_| Expr::Int(1)));
+        !expr.mentions(&|var| var == self.own.axis.var)
+            && !self.effects.affect(&still, Arguments::MayOverlap, self.vars)
     }
 
     /// Whether all lanes take the same way through the statement itself.
@@ -79,12 +81,14 @@ impl<'a> Cutter<'a> {
     pub fn cut(mut self, Program { sites, .. }: &Program) -> Option<Cut> {
         let (effects, vars) = (self.effects, self.vars);
         let mut allocated = VarSet::default();
-        walk(&self.own.body, &mut |stmt| allocated.extend(if let Stmt::Allocate(new) = stmt { Some(new.pointer) } else { None }));
+        walk(&self.own.body, &mut |stmt| {
+            allocated.extend(if let Stmt::Allocate(new) = stmt { Some(new.pointer) } else { None })
+        });
         let is_odd = |stmt: &Stmt| match stmt {
             Stmt::Site(site, _) => sites[*site].shows_data(),
             Stmt::Assign(target, _) => target.as_var().is_some_and(|var| !effects.declared.contains(&var)),
             Stmt::Allocate(new) => new.keep || !effects.declared.contains(&new.holder),
-            _ => matches!(stmt, Stmt::Label(_) | Stmt::Parallel(_) | Stmt::Outlined(_)),
+            _ => matches!(stmt, Stmt::Label(_)),
         };
         let is_fit = !effects.is_opaque
             && effects.kept.is_empty()

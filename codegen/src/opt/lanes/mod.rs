@@ -59,6 +59,7 @@ fn is_candidate(own: &For) -> bool {
         && !own.axis.is_short()
         && !matches!(&own.body[..], [Stmt::For(inner)] if inner.independent && !inner.axis.is_short())
         && any(&own.body, &Stmt::is_long_loop)
+        && !any(&own.body, &|stmt| matches!(stmt, Stmt::Parallel(_) | Stmt::Outlined(_)))
 }
 
 fn turn(program: &mut Program, own: &For, around: Around, width: i64) -> Option<Stmt> {

@@ -35,12 +35,14 @@ pub fn carry(Cut { mut body, scalars, arrays }: Cut, own: &For, most: i64, progr
 
     let vars = &mut program.vars;
     let [block, lane, width] = ["block", "lane", "lanes"].map(|name| vars.add(name, Type::Int64));
-    let lanes = Expr::Int(HEAP_ELEMENTS / LEAST).floor_div(on_heap.clone().max(Expr::Int(1))).max(Expr::Int(1)) * Expr::Int(LEAST);
+    let lanes = Expr::Int(HEAP_ELEMENTS / LEAST).floor_div(on_heap.clone().max(Expr::Int(1))).max(Expr::Int(1))
+        * Expr::Int(LEAST);
     let (mut head, pitch) = match lanes.min(Expr::Int(most)).min(own.axis.count().max(Expr::Int(1))) {
         _ if on_heap == Expr::Int(0) => (Vec::new(), Expr::Int(most)),
         lanes => (vec![Stmt::Declare(width, Some(lanes))], vars.value(width)),
     };
-    let lanes = Axis::upto(lane, (own.axis.stop.clone() - vars.value(block)).min(Expr::Int(most)).min(pitch.clone()));
+    // The constant tells the C++ compiler how few they may be.
+    let lanes = Axis::upto(lane, (own.axis.stop.clone() - vars.value(block)).min(pitch.clone().min(Expr::Int(most))));
     let copies: IndexMap<VarId, VarId> = (carried.iter())
         .map(|var| (*var, vars.insert(Var { length: Some(most as u64), ..vars[*var].clone() })))
         .collect();
@@ -152,7 +154,8 @@ impl Turner<'_> {
         });
         let (effects, live) = (Effects::of(&body), scalars_live_into(&body));
         let copy = |var: &VarId| self.copies.get(var).map(|copy| vars.value(*copy).at(self.lanes.counter()));
-        let is_set = |var: &VarId| body.iter().any(|stmt| matches!(stmt, Stmt::Assign(Expr::Var(own, _), _) if own == var));
+        let is_set =
+            |var: &VarId| body.iter().any(|stmt| matches!(stmt, Stmt::Assign(Expr::Var(own, _), _) if own == var));
         let first = |var: &VarId| {
             let kept = copy(var).filter(|_| live.contains(var) || !is_set(var));
             Stmt::Declare(*var, Some(kept.unwrap_or_else(|| Expr::zero(vars[*var].ty.clone()))))

@@ -55,7 +55,8 @@ fn touches_arrays(stmt: &Stmt) -> bool {
 fn loops(body: &mut [Stmt]) {
     for stmt in body.iter_mut().filter(|stmt| !matches!(stmt, Stmt::Outlined(_) | Stmt::Parallel(_))) {
         // A library node's loops have no sites in them.
-        let is_short = matches!(stmt, Stmt::For(repeat) if !any(&repeat.body, &|inner| matches!(inner, Stmt::Site(..))));
+        let is_short =
+            matches!(stmt, Stmt::For(repeat) if !any(&repeat.body, &|inner| matches!(inner, Stmt::Site(..))));
         if stmt.is_loop()
             && !is_short
             && touches_arrays(stmt)

@@ -27,6 +27,7 @@ fn apply(operator: Operator, left: i128, right: i128) -> Result<i128, Undefined>
         Operator::Max => left.max(right),
         Operator::BitXor => left ^ right,
         Operator::Less => (left < right).into(),
+        Operator::Equal => (left == right).into(),
         Operator::NotEqual => (left != right).into(),
     })
 }
@@ -70,7 +71,14 @@ impl Symbols {
                 let (left, right) = (self.code(&operands[0], inputs)?, self.code(&operands[1], inputs)?);
                 let ty = left.1.beside(right.1);
                 let value = ty.exactly(apply(*operator, ty.exactly(left.0)?, ty.exactly(right.0)?)?)?;
-                (value, if matches!(operator, Operator::Less | Operator::NotEqual) { Number::Bool } else { ty })
+                (
+                    value,
+                    if matches!(operator, Operator::Less | Operator::Equal | Operator::NotEqual) {
+                        Number::Bool
+                    } else {
+                        ty
+                    },
+                )
             }
         })
     }
