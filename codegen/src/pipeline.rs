@@ -5,8 +5,8 @@ use flowprobe_ir::{Checked, Diagnostic, Result, refuse};
 use crate::api::{Level, Options, Tuning, Vendor};
 use crate::loops::{Detail, Program, text, verify};
 use crate::opt::{
-    arena, balance, columns, copies, divide, forward, fuse, lanes, narrow, open, options, order, overlap, parallel,
-    private, registers, restrict, scalars, small, strict, sums, tile, totals, vectors, versions,
+    arena, balance, columns, copies, divide, forward, fuse, lanes, merge, narrow, open, options, order, overlap,
+    parallel, private, registers, restrict, scalars, scratch, small, strict, sums, tile, totals, vectors, versions,
 };
 use crate::target::{gpu, host};
 
@@ -27,7 +27,7 @@ enum Step {
 }
 
 /// What follows `lower`. Work is counted before `blocks`.
-const PASSES: [(&str, Step); 32] = [
+const PASSES: [(&str, Step); 34] = [
     ("arguments", Step::Optional(overlap::declare)),
     ("versions", Step::Full(versions::split)),
     ("forward", Step::Graded(forward::in_maps, forward::everywhere)),
@@ -36,7 +36,9 @@ const PASSES: [(&str, Step); 32] = [
     ("options", Step::Full(options::run)),
     ("totals", Step::Full(totals::run)),
     ("scalars", Step::Optional(scalars::run)),
+    ("scratch", Step::Full(scratch::run)),
     ("parallel", Step::Full(parallel::run)),
+    ("merge", Step::Full(merge::run)),
     ("columns", Step::Full(columns::run)),
     ("close", Step::Full(open::close)),
     ("join", Step::Full(versions::join)),
@@ -91,6 +93,13 @@ pub(crate) fn run(graph: &Checked, options: &Options, tuning: Tuning, last: Opti
     let is_measured = !options.selections.is_empty() || program.sites.iter().any(is_marked);
     if tuning.strict_fp {
         strict::begin(&mut program);
+    }
+    if is_measured && tuning.level != Level::O2 && last.is_none() && program.device.is_none() {
+        let (lowered, mut full) = (program.sites.iter().count(), program.clone());
+        for (name, _) in PASSES.iter().take_while(|(name, _)| *name != "copies") {
+            run_pass(name, &mut full, Level::O2, options.vendor)?;
+        }
+        crate::observe::outlook::compare(&mut program, &full, lowered);
     }
     let mut warning = None;
     for (name, _) in &PASSES[..count] {

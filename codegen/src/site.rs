@@ -87,6 +87,9 @@ pub(crate) struct Traits {
     pub contended: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub remarks: Vec<String>,
+    /// The kinds of advice that `-O2` would do away with there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resolved_at_o2: Vec<&'static str>,
     /// The elements that have been fused into it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,

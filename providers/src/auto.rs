@@ -1,6 +1,6 @@
 //! `auto`: timers where they cost nothing that matters, samples below those, and events for work on a GPU.
 
-use flowprobe_codegen::{Answer, Channel, Library, Nesting, Place, Probe, Provider, SiteKind, Support};
+use flowprobe_codegen::{Answer, Channel, Context, Library, Nesting, Place, Probe, Provider, SiteKind, Support};
 
 use crate::meter::{self, declare, work};
 
@@ -33,7 +33,9 @@ impl Provider for Auto {
     }
 
     fn probe(&self, place: &Place<'_>) -> Answer {
-        if !place.nesting.is_call && (place.site.in_map || !is_coarse(place.nesting)) {
+        // `-O2` may have put a map around it.
+        let is_in_map = place.site.in_map || place.site.context == Context::Parallel;
+        if !place.nesting.is_call && (is_in_map || !is_coarse(place.nesting)) {
             return Ok(None);
         }
         if place.nesting.is_call || place.site.mpi.is_some() {

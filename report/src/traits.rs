@@ -13,6 +13,7 @@ pub(crate) struct Traits {
     pub crosses: bool,
     pub contended: Vec<String>,
     pub remarks: Vec<String>,
+    pub resolved_at_o2: Vec<String>,
     pub members: Vec<String>,
 }
 

@@ -4,7 +4,10 @@ use super::access::{self, Access, How, Part, Region};
 use super::affine::{Poly, difference};
 use super::effects::Effects;
 use super::ranges::Ranges;
-use crate::loops::{Axis, Expr, Stmt, VarId, VarSet, Vars, jumps_out};
+use crate::loops::{Axis, Expr, For, Stmt, VarId, VarSet, Vars, jumps_out};
+
+/// So many boxes are tried with the others.
+const MAX_JOINED: usize = 16;
 
 /// The answer is yes wherever it is not known that each element is written before it is read.
 pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
@@ -13,8 +16,12 @@ pub fn is_live_into(body: &[Stmt], var: VarId, vars: &Vars) -> bool {
 
 /// The same, for a caller that has the `effects` of `body`.
 pub fn is_live_given(body: &[Stmt], effects: &Effects, var: VarId, vars: &Vars) -> bool {
-    let mut ranges = Ranges::new(&[], body, effects, vars);
-    effects.kept.contains(&var) || !Liveness { var }.list(body, &mut Vec::new(), &mut ranges)
+    Liveness { var, look: Look::Quick }.is_live(body, effects, vars)
+}
+
+/// The same, but it also follows recurrences and joins boxes, which takes a walk for each loop.
+pub fn is_live_on_close_look(body: &[Stmt], effects: &Effects, var: VarId, vars: &Vars) -> bool {
+    Liveness { var, look: Look::Close }.is_live(body, effects, vars)
 }
 
 /// The variables that `body` may read before it has assigned them as a whole: the same answer, for all scalars at once.
@@ -59,9 +66,41 @@ enum Written {
 
 struct Liveness {
     var: VarId,
+    look: Look,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    Quick,
+    Close,
+    /// Every read counts as covered.
+    AtWrites,
 }
 
 impl Liveness {
+    fn is_live(&self, body: &[Stmt], effects: &Effects, vars: &Vars) -> bool {
+        let mut ranges = Ranges::new(&[], body, effects, vars);
+        effects.kept.contains(&self.var) || !self.list(body, &mut Vec::new(), &mut ranges)
+    }
+
+    fn finds(&self, written: &[Written], part: Part<'_>, ranges: &Ranges<'_>) -> bool {
+        match self.look {
+            Look::Quick => written.iter().any(|known| covers(known, part, ranges, false)),
+            Look::Close => joined(written).iter().any(|known| covers(known, part, ranges, true)),
+            Look::AtWrites => true,
+        }
+    }
+
+    /// What the iterations before the present one have filled.
+    fn earlier(&self, counted: &For, ranges: &mut Ranges<'_>) -> Vec<Written> {
+        let mut each = Vec::new();
+        if self.look == Look::Close && counted.follows_axis() {
+            Liveness { look: Look::AtWrites, ..*self }.list(&counted.body, &mut each, ranges);
+        }
+        let so_far = Axis { stop: ranges.counter(counted.axis.var), ..counted.axis.clone() };
+        swept(each, &[so_far], &counted.body, ranges)
+    }
+
     /// Whether every read finds what has been `written`, to which the statements add.
     fn list(&self, body: &[Stmt], written: &mut Vec<Written>, ranges: &mut Ranges<'_>) -> bool {
         let (depth, before) = (ranges.depth(), written.len());
@@ -84,7 +123,7 @@ impl Liveness {
                 _ if var != self.var => {}
                 How::Write => written.extend(filled(part, ranges)),
                 How::Rebind | How::Keep => {}
-                _ => is_covered &= written.iter().any(|known| covers(known, part, ranges)),
+                _ => is_covered &= self.finds(written, part, ranges),
             });
         }
         is_covered
@@ -101,12 +140,10 @@ impl Liveness {
                 .zip(from_here(otherwise, ranges))
                 .map(|(then, otherwise)| then.into_iter().filter(|own| otherwise.contains(own)).collect()),
             Stmt::For(counted) => ranges.inside(stmt, |ranges| {
-                Some(swept(
-                    from_here(&counted.body, ranges)?,
-                    std::slice::from_ref(&counted.axis),
-                    &counted.body,
-                    ranges,
-                ))
+                let mut own = [written.clone(), self.earlier(counted, ranges)].concat();
+                let before = own.len();
+                let each = self.list(&counted.body, &mut own, ranges).then(|| own.split_off(before))?;
+                Some(swept(each, std::slice::from_ref(&counted.axis), &counted.body, ranges))
             }),
             Stmt::Map(map) => {
                 ranges.inside(stmt, |ranges| Some(swept(from_here(&map.body, ranges)?, &map.axes, &map.body, ranges)))
@@ -141,15 +178,49 @@ fn filled(part: Part<'_>, ranges: &Ranges<'_>) -> Vec<Written> {
     part.regions().into_iter().filter_map(as_box).collect()
 }
 
-fn covers(written: &Written, part: Part<'_>, ranges: &Ranges<'_>) -> bool {
-    let Written::Box { strides, start, corners: [least, most] } = written else { return true };
-    let is_within = |inner: &[Expr], outer: &[Expr]| {
-        inner.iter().zip(outer).all(|(inner, outer)| ranges.is_not_negative(&(outer.clone() - inner.clone())))
+/// The boxes, and those that two make where one goes on from the other.
+fn joined(written: &[Written]) -> Vec<Written> {
+    let join = |a: &Written, b: &Written| {
+        let (Written::Box { strides, start, corners: [first, middle] }, Written::Box { corners: [next, last], .. }) =
+            (a, b)
+        else {
+            return None;
+        };
+        let is_same = *b
+            == Written::Box { strides: strides.clone(), start: start.clone(), corners: [next.clone(), last.clone()] };
+        let mut other =
+            (0..first.len()).filter(|at| is_same && (&first[*at], &middle[*at]) != (&next[*at], &last[*at]));
+        let at = other.next().filter(|_| other.next().is_none())?;
+        let corners = [first.clone(), last.clone()];
+        (difference(&next[at], &middle[at]) == Some(1)).then(|| Written::Box {
+            strides: strides.clone(),
+            start: start.clone(),
+            corners,
+        })
     };
+    let mut all = written.to_vec();
+    for own in written.iter().take(MAX_JOINED) {
+        let more = all.iter().flat_map(|known| [join(known, own), join(own, known)]).flatten();
+        all.extend(Vec::from_iter(more.take(MAX_JOINED)));
+    }
+    all
+}
+
+/// With `is_inside`, an index is taken to lie within its container.
+fn covers(written: &Written, part: Part<'_>, ranges: &Ranges<'_>, is_inside: bool) -> bool {
+    let Written::Box { strides, start, corners: [least, most] } = written else { return true };
+    let is_within = |inner: &Expr, outer: &Expr| ranges.is_not_negative(&(outer.clone() - inner.clone()));
     part.regions().iter().any(|Region { buffer, corners: [first, last] }| {
         let is_same = ranges.resolve(&buffer.start) == *start
             && buffer.strides.iter().map(|stride| ranges.resolve(stride)).eq(strides.iter().cloned());
-        is_same && is_within(least, first) && is_within(last, most)
+        let is_inside = is_inside && buffer.is_given && start.as_var().is_some();
+        let is_end =
+            |at: usize| buffer.extents[at].as_ref().is_some_and(|extent| difference(extent, &most[at]) == Some(1));
+        is_same
+            && (0..least.len()).all(|at| {
+                (is_within(&least[at], &first[at]) || (is_inside && difference(&least[at], &Expr::Int(0)) == Some(0)))
+                    && (is_within(&last[at], &most[at]) || (is_inside && is_end(at)))
+            })
     })
 }
 

@@ -124,6 +124,10 @@ impl<'a> Ranges<'a> {
         self.known.iter().enumerate().rev().find(|(_, (known, _))| *known == var).map(|(at, (_, known))| (at, known))
     }
 
+    pub fn counter(&self, var: VarId) -> Expr {
+        self.vars.value(var)
+    }
+
     /// The value that the variable has just been given.
     pub fn value(&self, var: VarId) -> Option<&Expr> {
         if let Known::Equal(value) = self.find(var)?.1 { Some(value) } else { None }

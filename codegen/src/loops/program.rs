@@ -10,7 +10,7 @@ use super::{Expr, LabelId, SiteId, Sites, Stmt, VarId, VarSet, Vars};
 use crate::api::{Needs, Signature};
 use crate::verbatim::Verbatim;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Program {
     /// The C interface, which is settled before any pass can drop a use of a symbol.
     pub signature: Signature,
@@ -67,7 +67,7 @@ impl Apart {
 }
 
 /// The inside of an exported function.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Function {
     /// Without the state.
     pub parameters: Vec<VarId>,
@@ -75,7 +75,7 @@ pub struct Function {
 }
 
 /// The two exported functions through which a caller supplies the memory of `External` transients.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Workspace {
     pub storage: Storage,
     /// The parameters are init's. It ends by declaring `size`, the number of bytes.
@@ -86,7 +86,7 @@ pub struct Workspace {
 }
 
 /// What the graph has for a GPU besides its maps and copies.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct DeviceCode {
     /// The user's C++ that runs once the device is set up, and before it is given up.
     pub init: String,

@@ -12,6 +12,12 @@ use crate::site::{Context, Element, Member, Nesting, SiteKind, Traits};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
 
+impl SiteId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Site {
     pub kind: SiteKind,
@@ -23,6 +29,7 @@ pub struct Site {
     pub graph: Name,
     pub element: Element,
     pub context: Context,
+    /// In the graph as it was read.
     pub in_map: bool,
     pub detail: Detail,
     /// The containers that a map or a node writes.
@@ -183,11 +190,6 @@ impl Site {
         }
     }
 
-    /// Notes that the threads of a map now run it.
-    pub fn enter_team(&mut self) {
-        (self.context, self.in_map) = (Context::Parallel, true);
-    }
-
     /// How a message names it.
     pub fn describe(&self) -> String {
         match self.kind {
@@ -198,7 +200,7 @@ impl Site {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Sites(Vec<Site>);
 
 impl Sites {
@@ -209,6 +211,10 @@ impl Sites {
 
     pub fn iter(&self) -> impl Iterator<Item = &Site> {
         self.0.iter()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Site> {
+        self.0.iter_mut()
     }
 
     /// Makes `site` stand for `member` too, whose code it now holds, with the marks of both.

@@ -1,6 +1,7 @@
 //! Notes on each site what a report's advice needs to know about the code that really runs. It changes no code.
 
 mod handing;
+pub mod outlook;
 mod repeats;
 
 use crate::loops::{Detail, Program, Stmt, class};

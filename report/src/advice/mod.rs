@@ -187,7 +187,12 @@ impl<'r> Adviser<'r> {
         let others = group.iter().map(|finding| self.place(finding.region)).filter(|other| *other != place);
         let others = Some(listed(others)).filter(|list| !list.is_empty());
         let others = others.map(|list| format!(" The gain includes the like at {list}.")).unwrap_or_default();
-        let message = format!("{place}: {evidence}. {remedy}.{others}");
+        // It is the temporaries that are allocated, wherever the time shows.
+        let all = self.report.modules[own.module].description.all_traits();
+        let mut here = all.filter(|(site, _)| *site == own.site || *kind == Kind::Allocation);
+        let is_resolved = here.any(|(_, traits)| traits.resolved_at_o2.iter().any(|word| word == kind.word()));
+        let level = if is_resolved { " Or build at -O2, which resolves this." } else { "" };
+        let message = format!("{place}: {evidence}. {remedy}.{level}{others}");
         Advice { kind: *kind, region: *region, message, gain_ns: gain_ns.min(self.run_ns) }
     }
 }

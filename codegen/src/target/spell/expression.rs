@@ -69,7 +69,13 @@ impl Speller<'_> {
             Binary::FloorDiv => "fp::floor_div",
             Binary::CeilDiv => "fp::ceil_div",
             Binary::FloorRem => "fp::py_mod",
-            Binary::Pow => "fp::pow",
+            Binary::Pow => {
+                // It declares the vector form.
+                if b.ty().is_float() {
+                    self.text.include("flowprobe/math.hpp");
+                }
+                "fp::pow"
+            }
             Binary::Min => "fp::min",
             Binary::Max => "fp::max",
             Binary::And => "&&",
