@@ -1,7 +1,7 @@
 //! Runs passes on the loop IR in `filetests/NAME.loops`, and compares what comes out with `filetests/NAME.snap`.
 //!
 //! A file starts with `passes:` and their names, then the buffers and the head of the call, which all its cases
-//! share. A case is a line `== what it shows`, and the body of the call. `== -O0: ...` runs at that level.
+//! share. A case is a line `== what it shows`, and the body of the call. `== -O0: ...` runs at that level, not `-O2`.
 //! In place of passes, `verify` only lists problems, and a word that [`answer`] knows asks an analysis.
 
 use std::fmt::Write;
@@ -68,7 +68,11 @@ fn outcome(source: &str) -> String {
         }
         for name in names.split(' ') {
             assert!(passes().any(|known| known == name), "there is no pass {name}");
-            let level = if title.starts_with("-O0") { Level::O0 } else { Level::O2 };
+            let level = match title.split(':').next() {
+                Some("-O0") => Level::O0,
+                Some("-O1") => Level::O1,
+                _ => Level::O2,
+            };
             run_pass(name, &mut program, level, Vendor::Cuda).unwrap();
         }
         _ = writeln!(out, "{}", text::statements(&program.call.body, &program));

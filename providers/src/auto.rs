@@ -34,7 +34,7 @@ impl Provider for Auto {
 
     fn probe(&self, place: &Place<'_>) -> Answer {
         // `-O2` may have put a map around it.
-        let is_in_map = place.site.in_map || place.site.context == Context::Parallel;
+        let is_in_map = place.site.in_map || (place.site.context == Context::Parallel && !place.site.per_thread);
         if !place.nesting.is_call && (is_in_map || !is_coarse(place.nesting)) {
             return Ok(None);
         }

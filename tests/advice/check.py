@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ import ranks
 ATTEMPTS = 5
 #: An estimate may be off by this factor, and a prediction by this part of the run.
 MOST_FACTOR, MOST_ERROR = 2.0, 0.05
+#: The kinds of advice that may point to -O2.
+RESOLVED = ("serial", "fusion", "allocation")
 
 Report = dict[str, Any]
 
@@ -57,6 +60,7 @@ def judge(kind: str, slow: Report, fixed: Report) -> tuple[bool, str]:
     items, left = ([item for item in each["advice"] if item["kind"] == kind] for each in (slow, fixed))
     estimate, gain = sum(item["gain_ns"] for item in items), slow["run_ns"] - fixed["run_ns"]
     names_line = all(item["file"] in ("programs.py", "ranks.py") and item["line"] for item in items)
+    names_line = names_line and all(("-O2" in item["message"]) <= (kind in RESOLVED) for item in items)
     holds = bool(items) and names_line and not left and 1 / MOST_FACTOR <= gain / estimate <= MOST_FACTOR
     kinds = [[item["kind"] for item in each["advice"]] for each in (slow, fixed)]
     return holds, f"estimated {estimate / slow['run_ns']:.0%}, gained {gain / slow['run_ns']:.0%}; advice {kinds}"
@@ -66,6 +70,14 @@ def advice(kind: str) -> tuple[bool, str]:
     case = programs.CASES[kind]
     fixed = saved(case.fixed) if hasattr(case.fixed, "to_sdfg") else saved(case.slow, case.fixed)
     return judge(kind, profile(saved(case.slow), case), profile(fixed, case))
+
+
+def at_o2(kind: str) -> tuple[bool, str]:
+    """The advice says that -O2 resolves it, and that is so."""
+    case = programs.CASES[kind]
+    slow, full = (profile(saved(case.slow), replace(case, flags=[*case.flags, level])) for level in ("-O1", "-O2"))
+    holds, figures = judge(kind, slow, full)
+    return holds and all("-O2" in item["message"] for item in slow["advice"] if item["kind"] == kind), figures
 
 
 def good() -> tuple[bool, str]:
@@ -110,6 +122,7 @@ def checks() -> dict[str, Callable[[], tuple[bool, str]]]:
     }
     return {
         **{kind: partial(advice, kind) for kind in programs.CASES},
+        **{f"{kind} at -O2": partial(at_o2, kind) for kind in ("serial", "fusion")},
         "good": good,
         "mpi-wait": mpi_wait,
         **predictions,

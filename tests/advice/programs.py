@@ -65,23 +65,23 @@ def all_threads(a: Vector, b: Vector) -> None:
 
 
 @dace.program
-def triangle(a: Vector) -> None:
+def daylight(a: Vector) -> None:
     for i in dace.map[0:N]:
-        for _ in range(i * i // N):
-            a[i] = 1.0 / (1.0 + a[i] * a[i])
+        if 2 * i < N:
+            for _ in range(T):
+                a[i] = 1.0 / (1.0 + a[i] * a[i])
 
 
 @dace.program
-def tangents(a: Vector, b: Vector) -> None:
+def phases(a: Vector, b: Vector) -> None:
     for i in dace.map[0:N]:
-        b[i] = np.tan(a[i])
+        b[i] = np.fmod(1e4 * a[i], 0.7)
 
 
 @dace.program
-def sines(a: Vector, b: Vector) -> None:
+def floors(a: Vector, b: Vector) -> None:
     for i in dace.map[0:N]:
-        s = np.sin(a[i])
-        b[i] = s / np.sqrt(1.0 - s * s)
+        b[i] = 1e4 * a[i] - 0.7 * np.floor(1e4 * a[i] / 0.7)
 
 
 @dace.program
@@ -169,12 +169,12 @@ CASES = {
     "stride": Case(by_columns, by_rows, {"N": 2000}, ["--repeat", "10"], threads=1),
     "serial": Case(one_thread, all_threads, {"N": 4_000_000}, ["--repeat", "40"]),
     "imbalance": Case(
-        triangle,
+        daylight,
         set_on_maps(schedule=dace.ScheduleType.CPU_Multicore, omp_schedule=dace.OMPScheduleType.Dynamic),
-        {"N": 6000},
+        {"N": 6000, "T": 4000},
         ["--repeat", "5"],
     ),
-    "math-calls": Case(tangents, sines, {"N": 2_000_000}, ["--repeat", "40"]),
+    "math-calls": Case(phases, floors, {"N": 2_000_000}, ["--repeat", "40"]),
     "fusion": Case(passes, one_pass, {"N": 500_000}, ["--repeat", "300"]),
     "atomics": Case(scatter, gather, {"N": 2_000_000}, ["--repeat", "30"]),
     "not-vectorised": Case(remainders, quotients, {"N": 100_000, "T": 500, "d": 7}, ["--repeat", "5"]),

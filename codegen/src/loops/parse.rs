@@ -303,6 +303,7 @@ fn binary(op: BinaryOp) -> Binary {
         BinaryOp::Div => Binary::Div,
         BinaryOp::FloorDiv => Binary::FloorDiv,
         BinaryOp::Mod => Binary::Rem,
+        BinaryOp::Eq => Binary::Eq,
         BinaryOp::Lt => Binary::Lt,
         BinaryOp::Gt => Binary::Gt,
         other => panic!("cannot read {other:?}"),

@@ -91,12 +91,13 @@ impl Host<'_> {
                 let mut body = vec![function(self.shares(map, &self.program.vars.value(team), true))];
                 if let Some(site) = place.site {
                     let sites = &mut self.program.sites;
-                    let Site { kind, prefix, meta, graph, element, in_map, writes, nesting, .. } = &sites[site];
+                    let Site { kind, prefix, meta, graph, element, context, in_map, writes, nesting, .. } =
+                        &sites[site];
                     let own = Site::new(*kind, prefix, meta.clone(), graph.clone(), *element);
                     let own = Site {
                         detail: Detail::PerThread,
                         context: Context::Parallel,
-                        in_map: *in_map,
+                        in_map: *in_map || *context == Context::Parallel,
                         writes: writes.clone(),
                         nesting: *nesting,
                         ..own
