@@ -25,6 +25,7 @@ mod analysis;
 mod api;
 mod dependencies;
 mod describe;
+mod edit;
 #[cfg(test)]
 mod file_tests;
 mod fortran;

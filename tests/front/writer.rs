@@ -14,22 +14,27 @@ fn graphs_under(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { graphs_under(&path) } else { vec![path] }).filter(is_graph).collect()
 }
 
-fn code(graph: &Graph) -> Vec<File> {
+fn code_or_refusal(graph: &Graph) -> Result<Vec<File>, String> {
     let options = Options { vendor: Vendor::Hip, ..Options::default() };
-    graph.generate(&options, &mut providers::builtin()).unwrap().files
+    graph.generate(&options, &mut providers::builtin()).map(|own| own.files).map_err(|why| why.to_string())
+}
+
+fn code(graph: &Graph) -> Vec<File> {
+    code_or_refusal(graph).unwrap()
 }
 
 #[test]
 fn saved_graphs_read_back_to_the_same_code() {
     let paths = ["language", "gpu"].map(|folder| graphs_under(&fixture(folder))).concat();
-    // That one needs a caller that sets cuBLAS up.
-    let paths = Vec::from_iter(paths.into_iter().filter(|path| !path.to_string_lossy().contains("cublas_product")));
     assert!(paths.len() > 20);
     for path in paths {
         let graph = Graph::load(&path).unwrap();
         let again = Graph::parse(&ir::write(graph.checked().sdfg()), &path, None).unwrap();
         assert_eq!(again.checked().dialect(), graph.checked().dialect(), "{}", path.display());
-        assert_eq!(code(&again), code(&graph), "{}", path.display());
+        let [ours, theirs] = [&again, &graph].map(code_or_refusal);
+        assert_eq!(ours, theirs, "{}", path.display());
+        // DaCe's expansions into these need a caller that sets them up.
+        assert!(ours.is_ok() || ours.is_err_and(|why| why.contains("cuBLAS") || why.contains("cuSOLVER")));
     }
 }
 

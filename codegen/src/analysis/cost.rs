@@ -16,6 +16,11 @@ const ROUTINE: i64 = 2000;
 /// What [`distances`] counts for each factor of a stride that is not known.
 pub const FACTOR: u32 = 16;
 
+/// The work from which a team pays, as the macro that a build may set.
+pub fn team_threshold() -> Expr {
+    Expr::named("FP_TEAM_THRESHOLD", flowprobe_ir::Type::Int64)
+}
+
 /// Nothing where the work cannot be bounded, or where the code can tell which thread runs it. It never traps.
 pub fn of_map(map: &Map) -> Option<Expr> {
     let estimate = Estimate::before(map);

@@ -2,10 +2,10 @@
 //!
 //! That array then comes from memory once, and the C++ compiler computes once what both need.
 
-use super::sequence::{Item, Sequence};
 use crate::analysis::dependence::Dependence;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::analysis::traps::may_trap;
+use crate::edit::sequence::{Item, Sequence};
 use crate::loops::{
     Around, Detail, Expr, Map, Program, SiteId, Spread, Stmt, VarSet, any, retain, rewrite_all, walk, walk_mut,
 };

@@ -5,11 +5,11 @@
 
 use flowprobe_ir::{Storage, Type};
 
-use super::nested;
 use crate::analysis::alias::Arguments;
 use crate::analysis::dependence::Dependence;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::analysis::traps::{axes_may_move, may_trap};
+use crate::edit::nested;
 use crate::loops::{Around, Axis, Conduct, Expr, Fold, For, Map, Program, SiteId, Spread, Stmt, VarId, any, jumps_out};
 
 pub fn run(program: &mut Program) {

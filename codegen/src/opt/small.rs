@@ -1,16 +1,10 @@
 //! Leaves a map to the calling thread where waking a team would take longer than it saves.
 
-use flowprobe_ir::Type;
-
 use crate::analysis::cost;
 use crate::loops::{Binary, Expr, Program, Spread, Stmt};
 
 /// In the units of [`cost`]. Where the work is only known at run time, the macro of the same name and value decides.
 const TEAM_THRESHOLD: i64 = 24_000;
-
-pub fn threshold() -> Expr {
-    Expr::named("FP_TEAM_THRESHOLD", Type::Int64)
-}
 
 pub fn run(program: &mut Program) {
     program.top_down(&mut |program, stmt, around| {
@@ -26,7 +20,7 @@ pub fn run(program: &mut Program) {
                 "has too little work for a team"
             }
             Some(work) => {
-                map.division.conditions.push(Expr::binary(Binary::Ge, work, threshold()));
+                map.division.conditions.push(Expr::binary(Binary::Ge, work, cost::team_threshold()));
                 "gets a team if its ranges give it enough work"
             }
         };

@@ -4,10 +4,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::sequence::{Item, Sequence};
 use crate::analysis::access::{self, How};
 use crate::analysis::alias::Arguments;
 use crate::analysis::effects::Effects;
+use crate::edit::sequence::{Item, Sequence};
 use crate::loops::{Around, Binary, Combine, Expr, Op, Program, Sharing, Stmt, VarId, any, walk};
 use crate::reduction::Reduction;
 

@@ -6,11 +6,11 @@ use flowprobe_ir::Type;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::cost;
+use crate::edit::nested;
 use crate::loops::{
     Axis, Binary, Buffer, Columns, Conduct, Detail, Division, Expr, Map, Narrowed, Program, SiteId, Spread, Stmt,
     VarId, class, rewrite_all, walk_mut,
 };
-use crate::opt::{nested, small};
 
 pub fn run(program: &mut Program) {
     if !program.sites.iter().any(|site| matches!(site.detail, Detail::Columns(_))) {
@@ -29,7 +29,8 @@ pub fn run(program: &mut Program) {
 fn in_blocks(program: &mut Program, site: SiteId, columns: Columns, body: Vec<Stmt>) -> Vec<Stmt> {
     let Columns { loops, span: [first, last], narrowed, are_lanes, bytes } = columns;
     let mut map = Map::new(program.sites[site].meta.label.clone(), Spread::Threads, Vec::new(), body);
-    let enough = cost::of_map(&map).map_or(Expr::bool(true), |work| Expr::binary(Binary::Ge, work, small::threshold()));
+    let enough =
+        cost::of_map(&map).map_or(Expr::bool(true), |work| Expr::binary(Binary::Ge, work, cost::team_threshold()));
     let vars = &mut program.vars;
     let (plan, block) = (vars.add("blocks", class("Blocks")), vars.add("block", Type::Int64));
     let [start, width, begin, end] = ["first_column", "width", "begin", "end"].map(|name| vars.add(name, Type::Int64));

@@ -10,10 +10,10 @@ use consumer::Consumer;
 use producer::{Producer, as_map, sole_output};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sequence::Sequence;
 use crate::analysis::alias::{self, Alias};
 use crate::analysis::cost;
 use crate::analysis::effects::Effects;
+use crate::edit::sequence::Sequence;
 use crate::loops::{Around, Detail, Program, SiteId, Spread, Stmt, VarId, VarSet, any, walk};
 use crate::site::SiteKind;
 
