@@ -24,6 +24,7 @@ def probes(_: Setting) -> None:
 
 PARTS: dict[str, Callable[[Setting], None]] = {
     "best": best.compare,
+    "cloudsc": best.cloudsc,
     "codegen": compiling.codegen,
     "growth": compiling.growth,
     "reading": compiling.reading,
@@ -49,7 +50,9 @@ def main() -> None:
         work = (options.work or Path(scratch)).resolve()
         work.mkdir(parents=True, exist_ok=True)
         cases = options.cases.split(",") if options.cases else None
-        setting = Setting(options.flowprobe.resolve(), (options.shared or Path()).resolve(), work, cases, options.baseline)
+        setting = Setting(
+            options.flowprobe.resolve(), (options.shared or Path()).resolve(), work, cases, options.baseline
+        )
         configure_dace()
         for part in options.only.split(",") if options.only else PARTS if options.shared else ["best"]:
             print(f"\n== {part}", flush=True)

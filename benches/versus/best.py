@@ -1,15 +1,19 @@
 """flowprobe against the best that DaCe makes of the programs in this folder."""
 
+import importlib
 import statistics
+import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dace
 import numpy as np
 from dace.transformation.auto.auto_optimize import auto_optimize
-from kernels import TURNS, Library, difference
-from programs import PROGRAMS
+from kernels import TURNS, Arrays, Library, difference
 from setting import Setting, load_for_dace
+from weather import PROGRAMS
 
 TOLERANCE = 1e-9
 
@@ -24,8 +28,17 @@ def graphs(setting: Setting, program: Any) -> list[Path]:
     return paths
 
 
-def library(setting: Setting, graph: Path, level: int | None, sizes: dict[str, int]) -> Library:
-    """The graph as flowprobe builds it at a level, or else as DaCe does, with seeded arguments."""
+def seeded(sizes: dict[str, int], sdfg: Any) -> Arrays:
+    random = np.random.default_rng(0)
+    inputs: Arrays = {name: np.array(size, np.int32) for name, size in sizes.items()}
+    for name, data in sorted(sdfg.arrays.items()):
+        if not data.transient:
+            inputs[name] = random.random([int(dace.symbolic.evaluate(size, sizes)) for size in data.shape])
+    return inputs
+
+
+def library(setting: Setting, graph: Path, level: int | None, arguments: Callable[[Any], Arrays]) -> Library:
+    """The graph as flowprobe builds it at a level, or else as DaCe does."""
     folder = setting.work / f"{graph.stem}_{level}"
     sdfg = load_for_dace(graph, folder)
     file = f"lib{sdfg.name}.so"
@@ -33,13 +46,9 @@ def library(setting: Setting, graph: Path, level: int | None, sizes: dict[str, i
         setting.run("build", graph, "-o", folder, f"-O{level}")
     elif not any(folder.rglob(file)):
         sdfg.compile(return_program_handle=False)
-    random, inputs = np.random.default_rng(0), {name: np.array(size, np.int32) for name, size in sizes.items()}
-    for name, data in sorted(sdfg.arrays.items()):
-        if not data.transient:
-            inputs[name] = random.random([int(dace.symbolic.evaluate(size, sizes)) for size in data.shape])
     names = list(sdfg.arglist())
     about = {"signature": names, "init_signature": [name for name in names if name in sdfg.free_symbols]}
-    return Library(next(folder.rglob(file)), sdfg.name, about, inputs)
+    return Library(next(folder.rglob(file)), sdfg.name, about, arguments(sdfg))
 
 
 def compare(setting: Setting) -> None:
@@ -51,7 +60,7 @@ def compare(setting: Setting) -> None:
             continue
         plain, optimised = graphs(setting, program)
         ways = [(plain, None), (optimised, None), (plain, 2), (optimised, 1)]
-        libraries = [library(setting, graph, level, sizes) for graph, level in ways]
+        libraries = [library(setting, graph, level, partial(seeded, sizes)) for graph, level in ways]
         turns = [[each.turn() for each in libraries] for _ in range(TURNS)]
         slow, tuned, ours, ours_tuned = (1e3 * min(times) for times in zip(*turns, strict=True))
         ratios[name] = (min(slow, tuned) / ours, tuned / ours_tuned)
@@ -66,3 +75,16 @@ def compare(setting: Setting) -> None:
         worst = min(own, key=own.__getitem__)
         mean, median = statistics.geometric_mean(own.values()), statistics.median(own.values())
         print(f"{what}: geometric mean {mean:.2f}, median {median:.2f}, worst {own[worst]:.2f} ({worst})")
+
+
+def cloudsc(setting: Setting) -> None:
+    """With the corpus's inputs. DaCe truncates a minimum in it, so the results are compared with those of -O0."""
+    sys.path.append(str(setting.shared / "tools"))
+    tool = importlib.import_module("profile_cost")
+    arguments = partial(tool.made_up, integers=tool.INTEGERS)
+    libraries = [library(setting, tool.CLOUDSC, level, arguments) for level in (None, 0, 1, 2)]
+    turns = [[each.turn() for each in libraries] for _ in range(TURNS)]
+    theirs, *ours = (1e3 * min(times) for times in zip(*turns, strict=True))
+    print(f"DaCe {theirs:.1f} ms")
+    for level, (own, each) in enumerate(zip(ours, libraries[1:], strict=True)):
+        print(f"-O{level} {own:6.1f} ms {theirs / own:5.1f}x  apart by {difference(each, libraries[1]):.0e}")

@@ -1,5 +1,6 @@
 """How long it takes to read a graph, to generate its code, and to get a library."""
 
+import itertools
 import shutil
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ import dace
 from setting import Setting, graph_in, load_for_dace, seconds
 
 SHAPES = ("long", "wide", "deep")
+LEVELS = ("-O1", "-O2")
 REPEATS = 5
 
 
@@ -22,8 +24,8 @@ def scaled(setting: Setting, shape: str, maps: int) -> Path:
     return graph
 
 
-def our_codegen(setting: Setting, graph: Path) -> float:
-    return min(setting.time("codegen", graph, "-o", setting.work / graph.stem) for _ in range(REPEATS))
+def our_codegen(setting: Setting, graph: Path, level: str) -> float:
+    return min(setting.time("codegen", graph, level, "-o", setting.work / graph.stem) for _ in range(REPEATS))
 
 
 def their_codegen(graph: Path) -> None:
@@ -35,18 +37,18 @@ def codegen(setting: Setting) -> None:
     graphs = [wild / "cloudsc_simplified.sdfgz", wild / "icon_velocity_flat.sdfgz"]
     their_codegen(scaled(setting, "long", 2))  # DaCe imports much of itself on first use.
     for graph in graphs + [scaled(setting, shape, 1000) for shape in SHAPES]:
-        ours, theirs = our_codegen(setting, graph), seconds(partial(their_codegen, graph))
-        print(
-            f"{graph.stem:22} DaCe {theirs:7.2f} s  flowprobe {ours * 1e3:6.1f} ms  {theirs / ours:6.0f}x", flush=True
-        )
+        times, theirs = [our_codegen(setting, graph, level) for level in LEVELS], seconds(partial(their_codegen, graph))
+        ours = (f"{level} {own * 1e3:6.1f} ms {theirs / own:5.0f}x" for level, own in zip(LEVELS, times, strict=True))
+        print(f"{graph.stem:22} DaCe {theirs:7.2f} s", *ours, sep="  ", flush=True)
 
 
 def growth(setting: Setting) -> None:
-    for shape in SHAPES:
+    for level, shape in itertools.product(LEVELS, SHAPES):
         graphs = [scaled(setting, shape, maps) for maps in (1000, 10_000)]
-        small, large = (our_codegen(setting, graph) for graph in graphs)
-        less, more = (setting.memory("codegen", graph, "-o", setting.work / graph.stem) for graph in graphs)
-        print(f"{shape:5} time {large / small:5.1f}x ({large:.2f} s)  memory {more / less:5.1f}x ({more:.0f} MB)")
+        small, large = (our_codegen(setting, graph, level) for graph in graphs)
+        less, more = (setting.memory("codegen", graph, level, "-o", setting.work / graph.stem) for graph in graphs)
+        times = f"time {large / small:5.1f}x ({large:.2f} s)"
+        print(f"{level} {shape:5} {times}  memory {more / less:5.1f}x ({more:.0f} MB)", flush=True)
 
 
 def reading(setting: Setting) -> None:

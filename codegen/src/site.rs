@@ -96,7 +96,7 @@ pub(crate) struct Traits {
 }
 
 /// An element whose code lies in another's site.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 pub(crate) struct Member {
     pub label: String,

@@ -222,26 +222,22 @@ impl Sites {
         let own = &self[member];
         // A part has the marks of its state or graph, which are not for what takes it in.
         let marks = if own.kind.owner().is_none() { own.meta.marks.clone() } else { Vec::new() };
-        self.list_member(site, member);
+        self.list_members(site, &[member]);
         for mark in marks {
             let own = &mut self[site].meta.marks;
             own.extend((!own.contains(&mark)).then_some(mark));
         }
     }
 
-    /// The same for a member that still has its own site, and so keeps its marks.
-    pub fn list_member(&mut self, site: SiteId, member: SiteId) {
-        let own = &self[member];
-        let mut members = own.traits.members.clone();
-        members.push(Member {
-            name: own.name(),
-            label: own.meta.label.to_string(),
-            kind: own.kind,
-            element: own.element,
-        });
-        let site = &mut self[site];
-        members.retain(|member| !site.traits.members.contains(member));
-        site.traits.members.append(&mut members);
+    /// The same for members that still have their own sites, and so keep their marks.
+    pub fn list_members(&mut self, site: SiteId, members: &[SiteId]) {
+        let mut all = indexmap::IndexSet::<Member>::from_iter(std::mem::take(&mut self[site].traits.members));
+        for own in members.iter().map(|member| &self[*member]) {
+            let (name, label) = (own.name(), own.meta.label.to_string());
+            all.extend(own.traits.members.iter().cloned());
+            all.insert(Member { name, label, kind: own.kind, element: own.element });
+        }
+        self[site].traits.members = all.into_iter().collect();
     }
 
     /// A new site for a map that is made of what `like` stands for.

@@ -2,6 +2,8 @@
 //!
 //! That array then comes from memory once, and the C++ compiler computes once what both need.
 
+use rustc_hash::FxHashSet;
+
 use crate::analysis::dependence::Dependence;
 use crate::analysis::effects::{Effects, mixes_arguments};
 use crate::analysis::traps::may_trap;
@@ -13,6 +15,7 @@ use crate::site::SiteKind;
 
 /// A loop with more arrays than this has more streams than the processor follows.
 const MOST_ARRAYS: usize = 10;
+const MOST_STORES: usize = 6;
 const MOST_STATEMENTS: usize = 400;
 
 pub fn run(program: &mut Program) {
@@ -26,7 +29,7 @@ fn list(program: &mut Program, body: &mut Vec<Stmt>, around: Around) {
         return;
     }
     let mut sequence = Sequence::take(body, around.site);
-    let (mut latest, mut gone) = (None, Vec::new());
+    let (mut latest, mut gone) = (None, FxHashSet::default());
     for at in 0..sequence.items.len() {
         let Item { stmt, site, .. } = &mut sequence.items[at];
         let around = Around { site: *site, ..around };
@@ -44,7 +47,7 @@ fn list(program: &mut Program, body: &mut Vec<Stmt>, around: Around) {
                     sequence.set(first, Stmt::Block(Vec::new()));
                     program.sites.absorb(around.site, sequence.items[first].site);
                     program.sites.remark(around.site, "merge", "does the work of the map before it too", "");
-                    gone.push(sequence.items[first].site);
+                    gone.insert(sequence.items[first].site);
                 }
             }
             Stmt::Map(_) | Stmt::Parallel(_) => latest = None,
@@ -85,7 +88,15 @@ fn merged(sequence: &Sequence, places: [usize; 2], program: &mut Program, around
             .collect()
     };
     let (ours, theirs, mut size) = (arrays(first), arrays(second), 0);
-    [&a.body, &b.body].into_iter().for_each(|body| walk(body, &mut |_| size += 1));
+    let mut stores = 0;
+    for body in [&a.body, &b.body] {
+        walk(body, &mut |stmt| {
+            size += 1;
+            stores += usize::from(
+                matches!(stmt, Stmt::Assign(target, _) if target.base().is_some_and(|var| ours.contains(&var) || theirs.contains(&var))),
+            );
+        });
+    }
     let is_alike = a.axes.len() == b.axes.len() && a.axes.iter().zip(&b.axes).all(|(a, b)| a.bounds() == b.bounds());
     let is_in_scope = first.effects.all().all(|var| sequence.scope_ends.get(&var).is_none_or(|end| *end > places[1]));
     let changes_range =
@@ -93,7 +104,7 @@ fn merged(sequence: &Sequence, places: [usize; 2], program: &mut Program, around
     if !is_alike || !is_in_scope || changes_range || ours.is_disjoint(&theirs) {
         return None;
     }
-    if ours.union(&theirs).count() > MOST_ARRAYS || size > MOST_STATEMENTS {
+    if ours.union(&theirs).count() > MOST_ARRAYS || size > MOST_STATEMENTS || stores > MOST_STORES {
         return None;
     }
     let counter =

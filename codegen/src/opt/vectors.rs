@@ -81,6 +81,20 @@ fn mark(program: &mut Program, own: &mut For, around: Around) {
     if !is_doubtful(own, &effects, vars) || !is_in_rows(own, &effects, vars) {
         return;
     }
+    let tested = program.apart.as_ref().and_then(|apart| apart.of(effects.all()));
+    let condition = match (tested, around.is_apart) {
+        _ if own.independent || !mixes_arguments(&effects, vars) => None,
+        (Some(_), Some(true)) => None,
+        (Some(apart), None) => Some(vars.value(apart)),
+        _ => {
+            return program.sites.remark(
+                around.site,
+                "vectors",
+                "has no lanes, since the caller's arrays may overlap",
+                "",
+            );
+        }
+    };
     let is_promised = own.independent
         && !any(&own.body, &|stmt| matches!(stmt, Stmt::Update(update) if !matches!(update.target, Expr::Var(..))));
     if !is_promised {
@@ -97,20 +111,6 @@ fn mark(program: &mut Program, own: &mut For, around: Around) {
             );
         }
     }
-    let tested = program.apart.as_ref().and_then(|apart| apart.of(effects.all()));
-    let condition = match (tested, around.is_apart) {
-        _ if own.independent || !mixes_arguments(&effects, vars) => None,
-        (Some(_), Some(true)) => None,
-        (Some(apart), None) => Some(vars.value(apart)),
-        _ => {
-            return program.sites.remark(
-                around.site,
-                "vectors",
-                "has no lanes, since the caller's arrays may overlap",
-                "",
-            );
-        }
-    };
     own.hint = Some(Hint::Lanes(Vec::new(), condition));
     program.sites.remark(around.site, "vectors", "tells the compiler that its iterations are independent", "");
 }

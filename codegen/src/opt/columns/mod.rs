@@ -87,7 +87,7 @@ fn wrap(program: &mut Program, mut run: Run, mut inside: Vec<Stmt>, out: &mut Ve
     let members = members(&body, program);
     let is_whole = program.sites[around.site].kind != SiteKind::State && members.len() > 1;
     let site = program.sites.add_map(members.first().copied().filter(|_| !is_whole).unwrap_or(around.site));
-    members.into_iter().for_each(|member| program.sites.list_member(site, member));
+    program.sites.list_members(site, &members);
     program.sites[site].detail = Detail::Columns(Box::new(run.columns));
     program.sites.remark(
         site,

@@ -64,6 +64,9 @@ struct Fuser {
 
 impl Fuser {
     fn list(&mut self, program: &mut Program, body: &mut Vec<Stmt>, around: Around) {
+        if !any(body, &|stmt| matches!(stmt, Stmt::Map(_))) {
+            return;
+        }
         let mut own_uses = FxHashMap::default();
         count_uses(body, &mut own_uses);
         let mut sequence = Sequence::take(body, around.site);

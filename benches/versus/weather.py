@@ -36,9 +36,9 @@ def staggered_waves(h: Plane, u: Plane, v: Plane) -> None:
 
 
 @dace.program
-def saturation(heat: Field, pressure: Field, vapour: Field, cloud: Field) -> None:
+def saturation(heat: Field, weight: Field, vapour: Field, cloud: Field) -> None:
     kelvin = 250.0 + 50.0 * heat
-    saturated = 0.622 * 611.2 * np.exp(17.67 * (kelvin - 273.15) / (kelvin - 29.65)) / (5e4 + 5e4 * pressure)
+    saturated = 0.622 * 611.2 * np.exp(17.67 * (kelvin - 273.15) / (kelvin - 29.65)) / (5e4 + 5e4 * weight)
     cloud[:] = np.maximum(0.02 * vapour - saturated, 0.0) / (1.0 + 1e-3 * np.log(kelvin))
 
 
@@ -175,11 +175,52 @@ def upwind(q: Field, u: Field, v: Field, out: Field) -> None:
                 out[k, j, i] = q[k, j, i] - 0.1 * (along + across)
 
 
+@dace.program
+def two_stages(q: Field, u: Field) -> None:
+    for _ in range(3):
+        first = -u[:, :, 1:-1] * (q[:, :, 2:] - q[:, :, :-2])
+        middle = q[:, :, 1:-1] + 0.05 * first
+        second = -u[:, :, 2:-2] * (middle[:, :, 2:] - middle[:, :, :-2])
+        q[:, :, 2:-2] = q[:, :, 2:-2] + 0.1 * second
+
+
+@dace.program
+def pressure(p: Plane, b: Plane) -> None:
+    for _ in range(T):
+        old = p.copy()
+        p[1:-1, 1:-1] = 0.25 * (old[1:-1, 2:] + old[1:-1, :-2] + old[2:, 1:-1] + old[:-2, 1:-1] - b[1:-1, 1:-1])
+        p[:, -1] = p[:, -2]
+        p[0, :] = p[1, :]
+
+
+@dace.program
+def departure(q: Field, u: Field, out: Field) -> None:
+    for k in range(K):
+        for j in range(J):
+            for i in range(2, I - 2):
+                x = i - 2.0 * u[k, j, i]
+                left = dace.int64(np.floor(x))
+                out[k, j, i] = (1.0 - (x - left)) * q[k, j, left] + (x - left) * q[k, j, left + 1]
+
+
+@dace.program
+def scratch_column(a: Field, b: Field) -> None:
+    work = np.empty((K,), dace.float64)
+    for j in range(J):
+        for i in range(I):
+            work[0] = a[0, j, i]
+            for k in range(1, K):
+                work[k] = 0.5 * work[k - 1] + a[k, j, i]
+            for k in range(K):
+                b[k, j, i] = work[k] / work[K - 1]
+
+
 #: Each with its sizes.
 DEEP, WIDE = {"I": 192, "J": 192, "K": 80}, {"I": 1000, "J": 1000, "T": 10}
 PROGRAMS = [
-    *((program, WIDE) for program in (heat_steps, staggered_waves)),
+    *((program, WIDE) for program in (heat_steps, staggered_waves, pressure)),
     *((program, DEEP) for program in (limited_diffusion, saturation, kinetic_energy, vorticity)),
     *((program, DEEP) for program in (column_solver, sedimentation, autoconversion, hydrostatic)),
     *((program, DEEP) for program in (implicit_mixing, adjustment, radiation, budget, anomalies, upwind)),
+    *((program, DEEP) for program in (two_stages, departure, scratch_column)),
 ]
