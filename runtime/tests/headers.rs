@@ -28,6 +28,16 @@ fn arithmetic_and_memory_helpers_agree_with_python() {
 }
 
 #[test]
+fn work_and_memory_are_shared_out_whole() {
+    check("sharing", "plain", &default_compiler(), &[]);
+}
+
+#[test]
+fn functions_in_vector_lanes_are_close_and_keep_special_values() {
+    check("lanes", "plain", &default_compiler(), &["-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math"]);
+}
+
+#[test]
 fn linear_algebra_agrees_with_plain_loops() {
     check("algebra", "plain", &default_compiler(), &[]);
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use flowprobe::ir::builder::ScopeBuilder;
 use flowprobe::{GraphBuilder, Type};
 
 use crate::support::made::{SUM, save, values};
@@ -107,6 +108,78 @@ fn a_caller_whose_arrays_overlap_gets_the_maps_one_after_another() {
     );
     sandbox.command("cc").args(["main.c", "-L.", "-lstages", "-Wl,-rpath,$ORIGIN", "-o", "host"]).succeeds();
     assert_eq!(sandbox.command(sandbox.path("host")).succeeds().stdout, "1 6 10 14 ");
+}
+
+#[test]
+fn a_counter_that_each_stretch_of_lanes_declares_hides_no_other() {
+    let mut graph = GraphBuilder::new("shadows");
+    graph.array("a", Type::Int64, "M, N");
+    graph.state("only", |state| {
+        state.map("columns", "i=0:N", |each| {
+            let node = each.nested("column", |inner| {
+                inner.array("c", Type::Int64, "M, N");
+                for (name, range) in [("few", "i=0:2"), ("all", "i=1:M")] {
+                    inner.state(name, |state| {
+                        state.map(name, range, |each| {
+                            each.tasklet("add", "y = x + 1").input("x", "c[0, j]").output("y", "c[i, j]");
+                        });
+                    });
+                }
+            });
+            node.symbol("j", "i").input("c", "a[0:M, 0:N]").output("c", "a[0:M, 0:N]");
+        });
+    });
+    let sandbox = Sandbox::new();
+    let graph = save(&sandbox, graph);
+    assert!(sandbox.on("codegen", &graph, &["--dump", "lanes"]).succeeds().stdout.contains("for lane in"));
+    let inputs = [("a", Array::new(&[3, 3], &[10_i64, 20, 30, 0, 0, 0, 0, 0, 0]))];
+    assert_eq!(values::<i64>(&sandbox.run(&graph, inputs, &[]), "a"), [11, 21, 31, 12, 22, 32, 12, 22, 32]);
+}
+
+/// `t = 2 * a` for a matrix `a`, and then a library node that reads `t`.
+fn doubled_then(sandbox: &Sandbox, ty: Type, result: &str, node: impl FnOnce(&mut ScopeBuilder)) -> PathBuf {
+    let mut graph = GraphBuilder::new("folded");
+    graph.array("a", ty.clone(), "N, M");
+    graph.array("x", ty.clone(), "M");
+    graph.array("b", ty.clone(), result);
+    graph.transient("t", ty, "N, M");
+    graph.state("first", |state| {
+        state.map("scale", "i=0:N, j=0:M", |each| {
+            each.tasklet("twice", "y = 2 * v").input("v", "a[i, j]").output("y", "t[i, j]");
+        });
+    });
+    graph.state("second", node);
+    save(sandbox, graph)
+}
+
+#[test]
+fn a_reduction_and_a_product_with_a_vector_take_in_the_map_before_them() {
+    let along = |axis: usize, combine: &'static str| {
+        move |state: &mut ScopeBuilder| {
+            state.reduce("fold", "t[0:N, 0:M]", ["b[0:M]", "b[0:N]"][axis], combine).property("axes", vec![axis]);
+        }
+    };
+    let product = |state: &mut ScopeBuilder| _ = state.matmul("product", "t[0:N, 0:M]", "x[0:M]", "b[0:N]");
+    let check = |result, node: &dyn Fn(&mut ScopeBuilder), expected: &[i64]| {
+        let sandbox = Sandbox::new();
+        let graph = doubled_then(&sandbox, Type::Int64, result, node);
+        let dump = sandbox.on("codegen", &graph, &["-O2", "--dump", "join"]).succeeds().stdout;
+        assert!(dump.contains("computes a temporary's elements"), "{dump}");
+        let matrix = Array::new(&[2, 3], &[1_i64, 2, 3, 40, 50, 6]);
+        let inputs = [("a", matrix), ("x", vector(&[1_i64, 0, -1])), ("b", vector(&vec![7_i64; expected.len()]))];
+        assert_eq!(values::<i64>(&sandbox.run(&graph, inputs, &["-O2"]), "b"), expected);
+    };
+    check("M", &along(0, SUM), &[89, 111, 25]);
+    check("N", &along(1, "lambda a, b: max(a, b)"), &[7, 100]);
+    check("N", &product, &[-4, 68]);
+}
+
+#[test]
+fn a_long_fused_sum_in_single_precision_keeps_its_digits() {
+    let sandbox = Sandbox::new();
+    let graph = doubled_then(&sandbox, Type::Float32, "1", |state| _ = state.reduce("all", "t[0:N, 0:M]", "b[0]", SUM));
+    let inputs = [("a", Array::new(&[1, 1 << 22], &vec![0.05_f32; 1 << 22])), ("b", vector(&[0.0_f32]))];
+    assert_eq!(values::<f32>(&sandbox.run(&graph, inputs, &["-O2"]), "b"), [0.1 * (1 << 22) as f32]);
 }
 
 /// The loop IR of a loop over the `int32` symbol `i`, whose body adds one to `changed`.

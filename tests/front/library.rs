@@ -34,6 +34,13 @@ fn products_agree_with_numpy_without_a_blas() {
 }
 
 #[test]
+fn nodes_agree_with_numpy_where_loops_may_take_their_place() {
+    for case in &CASES[..3] {
+        check_with(case, &["--blas", "none", "-O2"], &[("CXXFLAGS", "-O0 -DFP_TEAM_THRESHOLD=0")]);
+    }
+}
+
+#[test]
 fn factorisations_agree_with_numpy_without_a_lapack() {
     check("factorisations");
 }

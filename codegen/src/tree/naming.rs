@@ -1,5 +1,7 @@
 //! Gives the variables of the C++ tree their identifiers.
 
+use rustc_hash::FxHashSet;
+
 use super::{Function, Home, Program, Stmt, VarId, Vars, walk};
 use crate::names::{Namer, identifier};
 
@@ -8,15 +10,17 @@ impl Namer {
         vars[var].name = self.take(&vars[var].name);
     }
 
-    fn list(&mut self, body: &[Stmt], vars: &mut Vars) {
+    /// The variables that are `named` keep their names.
+    fn list(&mut self, body: &[Stmt], named: &FxHashSet<VarId>, vars: &mut Vars) {
         for stmt in body {
             match stmt {
+                Stmt::Declare(var, _) if named.contains(var) => {}
                 Stmt::Declare(var, _) => self.name(*var, vars),
                 // A guard's lists share one scope.
-                Stmt::Guard(_) => self.scoped(|namer| stmt.for_each_list(&mut |inner| namer.list(inner, vars))),
+                Stmt::Guard(_) => self.scoped(|namer| stmt.for_each_list(&mut |inner| namer.list(inner, named, vars))),
                 _ => self.scoped(|namer| {
-                    stmt.for_each_declared(&mut |var| namer.name(var, vars));
-                    stmt.for_each_list(&mut |inner| namer.scoped(|namer| namer.list(inner, vars)));
+                    stmt.for_each_declared(&mut |var| _ = (!named.contains(&var)).then(|| namer.name(var, vars)));
+                    stmt.for_each_list(&mut |inner| namer.scoped(|namer| namer.list(inner, named, vars)));
                 }),
             }
         }
@@ -25,7 +29,16 @@ impl Namer {
     fn function(&mut self, function: &Function, vars: &mut Vars) {
         self.scoped(|namer| {
             function.parameters.iter().for_each(|var| namer.name(*var, vars));
-            namer.list(&function.body, vars);
+            // A variable that several scopes declare has one name, which has to be free in all of them.
+            let (mut seen, mut named) = (FxHashSet::default(), FxHashSet::default());
+            walk(&function.body, &mut |stmt| {
+                stmt.for_each_declared(&mut |var| {
+                    if !seen.insert(var) && named.insert(var) {
+                        namer.name(var, vars);
+                    }
+                })
+            });
+            namer.list(&function.body, &named, vars);
         });
     }
 }
