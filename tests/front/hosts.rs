@@ -46,7 +46,7 @@ fn the_model_shows_its_own_regions_around_its_graphs_on_two_ranks() {
     // Diffusion keeps the heat of the two rings of 256 columns, one of whose rows starts at 1.
     assert_eq!(run(""), "heat 512.000\n");
     assert!(!sandbox.path("flowprobe-reports").exists());
-    assert_eq!(run("auto"), "heat 512.000\ndiffuse ran 40 times\n");
+    assert_eq!(run("auto"), "heat 512.000\nsdfg_diffuse ran 40 times\n");
 
     let report = summary(&sandbox, "flowprobe-reports");
     assert_eq!(report["processes"]["ranks"], 2);

@@ -51,7 +51,8 @@ class Papi final : public CountingInstrument {
     }
     empty_(set);
     destroy_(&set);
-    if (counter_names.empty()) return explain("cannot count " + wanted + "; choose others with FLOWPROBE_PAPI_EVENTS", last_error);
+    const string remedy = "; choose others with FLOWPROBE_PAPI_EVENTS, or use `perf` if PAPI does not know this processor";
+    if (counter_names.empty()) return explain("cannot count " + wanted + remedy, last_error);
     if (!refused.empty()) warn("papi events", "papi: cannot count " + refused + "; the other events are recorded");
     return {};
   }
