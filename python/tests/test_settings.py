@@ -1,8 +1,10 @@
 """DaCe's `compiler` settings reach the build. These run under DaCe 1.0 and 2.0."""
 
 import contextlib
+import multiprocessing
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +39,18 @@ def script(path: Path, text: str) -> None:
     path.chmod(0o755)
 
 
-def test_the_generator_s_settings_show_on_the_emulator(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("FLOWPROBE_EMULATE_LOG", str(tmp_path / "calls"))
+def emulated_doubling(x: np.ndarray) -> np.ndarray:
     flowprobe.dace.enable(flags=["--emulate"])
-    x = np.arange(100.0)
     with cuda(max_concurrent_streams=-1, default_block_size="8,2,1", syncdebug=True, mempool_release_threshold=64):
         doubling("emulated")(x=x)
-    np.testing.assert_array_equal(x, 2 * np.arange(100.0))
+    return x
+
+
+def test_the_generator_s_settings_show_on_the_emulator(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("FLOWPROBE_EMULATE_LOG", str(tmp_path / "calls"))
+    # The emulator reads its settings once in a process.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        np.testing.assert_array_equal(fresh.submit(emulated_doubling, np.arange(100.0)).result(), 2 * np.arange(100.0))
     calls = (tmp_path / "calls").read_text().splitlines()
     at = next(at for at, call in enumerate(calls) if call.startswith("launch"))
     assert calls[at].startswith("launch stream=0 grid=7x1x1 block=16x1x1")

@@ -284,14 +284,6 @@ fn dace_reads_a_capture() {
     assert_eq!(read.stdout, "[3.0, 3.0, 3.0, 3.0] [4, 4]\n");
 }
 
-/// Where it does not, PAPI disables its CPU component, and the software events with it.
-fn papi_knows_this_processor(sandbox: &Sandbox) -> bool {
-    let source = "#include <papi.h>
-        int main() { PAPI_library_init(PAPI_VER_CURRENT); return PAPI_get_component_info(0)->disabled != 0; }";
-    sandbox.command("cc").arg(sandbox.write("known.c", source)).args(["-lpapi", "-o", "known"]).succeeds();
-    sandbox.command(sandbox.path("known")).finish().code == Some(0)
-}
-
 #[test]
 #[ignore = "needs PAPI, perf_event and LIKWID"]
 fn real_papi_and_likwid_run_in_a_graph() {
@@ -301,7 +293,8 @@ fn real_papi_and_likwid_run_in_a_graph() {
     unchanged(&sandbox, command.env("FLOWPROBE_PAPI_EVENTS", "perf::PAGE-FAULTS"));
     let summary = summary(&sandbox, "r");
     let faults = &region(&summary, "papi", "add_map")["counters"]["perf::PAGE-FAULTS"];
-    if papi_knows_this_processor(&sandbox) {
+    sandbox.command("cc").arg(fixture("measure/papi_knows.c")).args(["-lpapi", "-o", "knows"]).succeeds();
+    if sandbox.command(sandbox.path("knows")).finish().code == Some(0) {
         assert!((pages - 1..pages + 8).contains(&(faults.as_f64().unwrap() as usize)), "{faults}");
     } else {
         assert!(faults.is_null() && summary["notes"].to_string().contains("use `perf`"), "{summary}");

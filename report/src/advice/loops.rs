@@ -16,8 +16,8 @@ const TEAM_NS: f64 = 50_000.0;
 const UNKNOWN_SIZE: f64 = 64.0;
 /// How much of the ideal gain threads give.
 const EFFICIENCY: f64 = 0.9;
-/// The bytes and the operations in a nanosecond of a thread whose loop runs well without vector lanes.
-const THREAD_BYTES: f64 = 12.0;
+/// The bytes in a nanosecond of a thread that reads along rows, and its operations without vector lanes. The two overlap.
+const THREAD_BYTES: f64 = 30.0;
 const THREAD_FLOPS: f64 = 2.0;
 /// From so many distinct bytes in a nanosecond on, a thread waits for memory.
 const STREAMING_BYTES: f64 = 6.0;
@@ -141,7 +141,7 @@ fn innermost(adviser: &mut Adviser<'_>) {
 fn stride<'r>(adviser: &mut Adviser<'r>, measured: &Measured<'r>, better: &str, own_ns: f64) {
     let (counted, Repeat { counter, strided, may_swap, .. }) = (adviser.counted(measured), measured.repeat);
     let gain_ns = counted.map_or(STRIDE_GAIN * own_ns, |counted| {
-        let alone_ns = counted.bytes.unwrap_or(0.0) / THREAD_BYTES + counted.flops.unwrap_or(0.0) / THREAD_FLOPS;
+        let alone_ns = (counted.bytes.unwrap_or(0.0) / THREAD_BYTES).max(counted.flops.unwrap_or(0.0) / THREAD_FLOPS);
         let good_ns = alone_ns / adviser.team(measured.regions[0]) / adviser.report.ranks();
         (own_ns - good_ns * measured.ns / adviser.ns(counted)).min(MOST_STRIDE_GAIN * own_ns)
     });

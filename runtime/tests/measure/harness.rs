@@ -48,6 +48,12 @@ pub fn library(source: &str, name: &str, flags: &[&str]) -> String {
     path.to_str().unwrap().into()
 }
 
+pub fn papi_knows_this_processor() -> bool {
+    let program = plain_build().with_file_name("papi_knows");
+    compile("fixtures/measure/papi_knows.c", &program, &["-lpapi"]);
+    Command::new(program).status().unwrap().success()
+}
+
 /// A working directory, whose report folder `out/reports` does not exist yet.
 pub struct Scene {
     folder: tempfile::TempDir,

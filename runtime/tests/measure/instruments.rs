@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{INNER, OUTER, Printed, Scene, library};
+use crate::harness::{INNER, OUTER, Printed, Scene, library, papi_knows_this_processor};
 
 /// The program ran, said once why it has no counters, and reported times without them.
 fn assert_unavailable(scene: &Scene, printed: &Printed, reason: &str) {
@@ -234,9 +234,12 @@ fn papi_version() -> String {
 
 #[test]
 #[ignore = "needs PAPI and perf_event"]
-fn real_papi_counts_the_page_faults_of_each_thread_exactly() {
+fn real_papi_counts_the_page_faults_of_each_thread_exactly_or_does_not_know_the_processor() {
     let words = ["counters", "papi", "libpapi.so", "PAPI_library_init", &papi_version()];
     let scene = Scene::new().with("FLOWPROBE_PAPI_EVENTS", "perf::PAGE-FAULTS,NO_SUCH_EVENT,perf::TASK-CLOCK");
+    if !papi_knows_this_processor() {
+        return assert_unavailable(&scene, &scene.run(&words), "use `perf`");
+    }
     let warnings = scene.run(&words).warnings;
     assert!(warnings.len() == 1 && warnings[0].contains("cannot count NO_SUCH_EVENT;"), "{warnings:?}");
     let report = scene.report();
