@@ -7,6 +7,7 @@ flags='{{ flags::LIBRARY.join(" ") }} {{ flags::OPTIMISE.join(" ") }} {{ flags::
 {%- for (flag, unless) in flags::DEFERRING %}
 case " $CXXFLAGS" in *' {{ unless.join("'*|*' ") }}'*) ;; *' {{ flags::CODE_OPTIONS.join("'*|*' ") }}'*) flags="$flags {{ flag }}" ;; esac
 {%- endfor %}
+tuning='{{ flags::NO_GATHERS }}'; $CXX $tuning -Werror -E -x c++ /dev/null >/dev/null 2>&1 || tuning=
 openmp=; if echo '#include <omp.h>' | $CXX -E -x c++ - >/dev/null 2>&1; then openmp=-fopenmp; fi
 includes='{% if gpu != sources.gpu %}-I{{ self::EMULATOR_HEADERS }}{% endif %}' libraries=
 {%- if let Some(arch) = arch %}
@@ -48,7 +49,7 @@ echo {{ self::quote(&format!("warning: {lost}: {}", self::missing(dependency))) 
 {%- let name = self::quote(unit.name) %}
 {%- let own_flags = self::quoted(sources.needs.compile_flags) %}
 {% if gpu.is_none() || unit.role != Role::GpuSource -%}
-$CXX $flags $openmp -iquote . $includes {{ own_flags }} $CXXFLAGS -c -x c++
+$CXX $flags $tuning $openmp -iquote . $includes {{ own_flags }} $CXXFLAGS -c -x c++
 {%- else if gpu == Some(Vendor::Cuda) -%}
 ${CUDA_HOME:+$CUDA_HOME/bin/}nvcc {{ flags::NVCC.join(" ") }} $arch $NVCCFLAGS \
   -Xcompiler "$flags $openmp -iquote . $includes $CXXFLAGS"

@@ -10,6 +10,10 @@ pub(crate) const OPTIMISE: &[&str] = &["-O3", "-fno-math-errno", "-fno-trapping-
 pub(crate) const NATIVE: &str =
     if cfg!(any(target_arch = "powerpc64", target_arch = "aarch64")) { "-mcpu=native" } else { "-march=native" };
 
+/// For g++ on x86-64. Wide gather instructions are slower than single loads on AMD's processors, and on Intel's that have
+/// the microcode against Downfall, but g++ 12 still chooses them.
+pub(crate) const NO_GATHERS: &str = "-mtune-ctrl=^use_gather";
+
 /// How the flags begin with which a user says how to compile, rather than what to define, include or warn of.
 pub(crate) const CODE_OPTIONS: [&str; 3] = ["-O", "-f", "-m"];
 

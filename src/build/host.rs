@@ -75,6 +75,11 @@ impl Host {
         Ok(Self { tool, is_clang, user_flags, user_link_flags, facts })
     }
 
+    /// Other compilers put their own name before the version.
+    pub fn is_gcc_on_x86(&self) -> bool {
+        cfg!(target_arch = "x86_64") && !self.is_clang && self.facts.version.starts_with(|c: char| c.is_ascii_digit())
+    }
+
     /// The folders in which the linker looks, those that the user's flags add first.
     pub fn library_dirs(&self) -> Vec<PathBuf> {
         let flags = [&self.user_link_flags[..], &self.user_flags].concat();

@@ -246,6 +246,7 @@ impl Builder {
             flags.extend(owned(if measures { kernels::flags(gpu.vendor) } else { &[] }));
             return Ok(Unit { folder, name: file.name.clone(), tool: &gpu.tool, flags, finds: Includes::Relative });
         }
+        flags.extend(self.host.is_gcc_on_x86().then(|| flags::NO_GATHERS.to_owned()));
         let remarks = owned(remarks::flags(&flags, self.host.is_clang));
         let unit = self.host_unit(folder, &file.name, &[flags, remarks, self.openmp_flags()].concat());
         Ok(if self.options.emulate && file.role == Role::GpuSource {

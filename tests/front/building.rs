@@ -75,6 +75,24 @@ fn generated_sources_build_without_flowprobe() {
 }
 
 #[test]
+#[ignore = "needs g++ on x86-64"]
+fn an_indirect_load_is_no_wide_gather_unless_the_user_wants_one() {
+    let sandbox = Sandbox::new();
+    let code = "#pragma omp simd\nfor (int i = 0; i < N; ++i) _y[i] = _x[_at[i]];";
+    let graph = Native::new(code).symbols(&["N"]).array("x", "float64", &["N"]).array("y", "float64", &["N"]);
+    let graph = graph.array("at", "int64", &["N"]).save(&sandbox);
+    let gathers = |command: &mut Command, more: &str| {
+        let flags = format!("-march=skylake-avx512 -mprefer-vector-width=512 {more}");
+        command.env("CXX", "g++").env("CXXFLAGS", flags).succeeds();
+        let listing = sandbox.command("objdump").args(["-d", "out/libnative.so"]).succeeds().stdout;
+        listing.lines().any(|line| line.contains("gather") && line.contains("zmm"))
+    };
+    assert!(gathers(&mut sandbox.on("build", &graph, &["-o", "out"]), "-mtune-ctrl=use_gather"));
+    assert!(!gathers(&mut sandbox.on("build", &graph, &["-o", "out"]), ""));
+    assert!(!gathers(sandbox.command("sh").arg("out/build.sh"), ""));
+}
+
+#[test]
 fn an_unchanged_graph_starts_no_process_and_other_flags_do() {
     let sandbox = Sandbox::new();
     axpy().save(&sandbox);
