@@ -54,7 +54,9 @@ fn build_and_run(programs: &[(&Case, Generated)], toolchain: &Toolchain, rounds:
             return vec![Some(format!("uncompilable: {}", errors.join("\n")))];
         }
         let halves = programs.chunks(programs.len().div_ceil(2));
-        return halves.flat_map(|half| build_and_run(half, toolchain, rounds)).collect();
+        let verdicts = Vec::from_iter(halves.flat_map(|half| build_and_run(half, toolchain, rounds)));
+        assert!(verdicts.iter().any(Option::is_some), "the programs only compile apart:\n{}", compiled.stderr);
+        return verdicts;
     }
     let input = sandbox.write("input", unit::input(programs.iter().map(|(case, _)| *case), rounds));
     let mut host = sandbox.command(sandbox.path("batch"));

@@ -48,7 +48,7 @@ pub fn source(programs: &[(&Case, Generated)]) -> String {
                 false if line.starts_with("FP_SHARED_EXPORT") && line.contains("__dace_gpu_") => {}
                 false if line.starts_with("FP_GPU_MEMORY_EXPORTS") => {}
                 false if line.contains("_external_memory_") => {
-                    bodies.extend([&line.replace("FP_EXPORT", "static"), "\n"])
+                    bodies.extend([&line.replace("FP_SHARED_EXPORT", "static"), "\n"])
                 }
                 false => bodies.extend([line, "\n"]),
             }
