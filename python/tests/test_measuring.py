@@ -45,7 +45,7 @@ def test_a_profile_counts_only_its_own_block() -> None:
     program(1.0, x, y)
     with flowprobe.profile("timer:map") as second:
         program(1.0, x, y)
-    assert (map_counts(first), map_counts(second), y[0]) == ([3], [1], 6)
+    assert (map_counts(first), map_counts(second), float(y[0])) == ([3], [1], 6.0)
     (region,) = first.regions
     assert (region.provider, region.flops) == ("timer", 600)
     assert region.total_ns > 0
